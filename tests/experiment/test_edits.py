@@ -22,3 +22,11 @@ def test_tasks_are_chosen_and_changed_at_once():
 def test_an_unknown_observer_is_still_named():
     with pytest.raises(InputError, match="nwpe"):
         edited(Experiment(), {"observers": "nwpe", "observers.nwpe.efficiency": 0.5})
+
+
+def test_a_whole_signal_can_be_given_with_ones_own_images():
+    own = {"background.images": "own.npy", "display.pixels_per_degree": 45}
+    mass = {"kind": "gaussian", "sigma_px": 2, "amplitude": 9}
+    assert list(edited(Experiment(), own | {"signals.spot": mass}).signals) == ["spot"]
+    with pytest.raises(InputError, match="no signal 'spot'; the signals are none"):
+        edited(Experiment(), own | {"signals.spot.sigma_px": 2})

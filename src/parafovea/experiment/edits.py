@@ -78,7 +78,8 @@ def _assign(table: dict[str, Any], path: str, value: object, whole_key: str) -> 
             table.pop(rival, None)
         table[head] = value
         return
-    if head not in table and whole_key.startswith("signals.") and not whole_key.endswith(".kind") and head != "*":
+    names_a_signal = whole_key == f"signals.{path}" and head != "*"
+    if names_a_signal and head not in table and not whole_key.endswith(".kind"):
         raise InputError(f"{whole_key}: there is no signal {head!r}; the signals are {', '.join(table) or 'none'}")
     for child in table.values() if head == "*" else [table.setdefault(head, {})]:
         if not isinstance(child, dict):
