@@ -21,6 +21,7 @@ class Stream(IntEnum):
     INTERVALS = 5
     STUDY_DESIGN = 6
     SEARCH = 7
+    TREES = 8
 
 
 def _sequence(seed: int, stream: Stream, *index: int) -> np.random.SeedSequence:

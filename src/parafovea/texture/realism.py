@@ -49,26 +49,15 @@ class Realism(Document):
     settings: dict[str, Any]
 
 
-def _classifier(name: str, seed: int) -> Any:
-    from sklearn.ensemble import ExtraTreesClassifier
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    if name == "logistic regression":
-        return make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000, class_weight="balanced"))
-    return ExtraTreesClassifier(60, min_samples_leaf=2, class_weight="balanced", random_state=seed % 2**32)
-
-
 def held_out_aucs(sets: tuple[Floats, Floats], tested: tuple[Mask, Mask], seed: int) -> dict[str, float]:
     """Each classifier's AUC on the `tested` rows of two sets, after it has learnt from the others."""
+    from parafovea.texture.classifiers import logistic_scores, tree_scores
+
     values, test = np.concatenate(sets), np.concatenate(tested)
     second = np.arange(len(values)) >= len(sets[0])
-    aucs = {}
-    for name in ("logistic regression", "randomised trees"):
-        scores = _classifier(name, seed).fit(values[~test], second[~test]).predict_proba(values[test])[:, 1]
-        aucs[name] = empirical_auc(scores[~second[test]], scores[second[test]])
-    return aucs
+    given = values[~test], second[~test], values[test]
+    by_name = {"logistic regression": logistic_scores(*given), "randomised trees": tree_scores(*given, seed=seed)}
+    return {name: empirical_auc(scores[~second[test]], scores[second[test]]) for name, scores in by_name.items()}
 
 
 def over_folds(folds: list[dict[str, float]]) -> list[Classifier]:
