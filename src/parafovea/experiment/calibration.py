@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import optimize
 
 from parafovea.compute.arrays import Floats
 from parafovea.compute.parallel import serial_blas
@@ -133,6 +132,8 @@ class _Problem:
             return squared_error(model, self.human, self.weight, efficiency)
 
         # The curves ring, so there are many local minima: refine the best few of a grid.
+        from scipy import optimize
+
         bounds = np.log(list(LAW_BOUNDS.values()))
         starts = sorted(itertools.product(*(np.linspace(low, high, 40) for low, high in bounds)), key=misfit)[:8]
         fits = [

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize
 
 from parafovea.compute.arrays import Floats
 from parafovea.stats.detectability import auc_from_dprime, dprime_from_auc
@@ -42,6 +41,8 @@ def best_efficiency(mixtures: Sequence[Mixture], human: Floats, weight: Floats) 
     linear = float(weight @ (means * human)) / size if size else 0.0
     if linear <= 0 or all(mixture.is_linear for mixture in mixtures):
         return linear
+    from scipy import optimize
+
     found = optimize.minimize_scalar(
         lambda log: squared_error(mixtures, human, weight, linear * math.exp(log)), bounds=(-1, 5), method="bounded"
     )

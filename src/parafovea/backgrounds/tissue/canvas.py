@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
-from scipy.interpolate import BSpline
 
 from parafovea.compute import fft
 from parafovea.compute.arrays import Floats
+from parafovea.compute.splines import spline_basis
 
 Spectrum = NDArray[Any]
 SMALLEST_SIDE_PX = 256
@@ -98,7 +98,7 @@ def canvas_for(shape: tuple[int, int]) -> Canvas:
         scipy.fft.next_fast_len((side + COARSE_MARGIN_PX) // COARSE_STEP_PX, real=True) for side in (rows, cols)
     )
     splines = tuple(
-        BSpline.design_matrix(np.arange(side) / COARSE_STEP_PX, np.arange(-3.0, side // COARSE_STEP_PX + 5), 3).astype(
+        spline_basis(np.arange(side) / COARSE_STEP_PX, np.arange(-3.0, side // COARSE_STEP_PX + 5), 3).astype(
             np.float32
         )
         for side in (rows, cols)

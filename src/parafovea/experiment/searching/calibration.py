@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy import interpolate, optimize
 
 from parafovea.compute.arrays import Floats
 from parafovea.errors import InputError
@@ -50,6 +49,8 @@ def _searches(scene: Scene, rows: list[Measured], trials: int) -> tuple[Floats, 
     bench = scene.bench
     found = run_search(experiment.replace(trials=trials), device=bench.device, workers=bench.workers, variants=variants)
     # A perfect score stands for one that lost half a comparison.
+    from scipy import interpolate, optimize
+
     least = 2 / trials**2
     aucs = np.clip([(row.auc, *row.auc_ci) for row in found.results], least, 1 - least)
     dprimes, lows, highs = dprime_from_auc(aucs).T.reshape(3, len(rows), -1)

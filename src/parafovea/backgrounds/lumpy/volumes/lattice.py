@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from parafovea.backgrounds.lumpy.volumes.slices import Counts, Stack, Triple
 from parafovea.compute.arrays import Floats
+from parafovea.compute.splines import interpolation_matrix
 
 DEGREE = 5
 MARGIN_NODES = 2
@@ -28,8 +28,8 @@ def _errors() -> tuple[Floats, Floats]:
     aliases = np.sinc(parts[..., None] + np.arange(-6, 7)) ** (DEGREE + 1)
     aliases /= aliases.sum(axis=-1, keepdims=True)
     error = 1 - 2 * aliases[..., 6].prod(axis=-1) + (aliases**2).sum(axis=-1).prod(axis=-1)
-    nodes, between = np.arange(2 * MARGIN_NODES + 3), MARGIN_NODES + 0.5
-    weights = make_interp_spline(nodes, np.eye(len(nodes)), DEGREE)(between)
+    nodes, between = np.arange(2.0 * MARGIN_NODES + 3), MARGIN_NODES + 0.5
+    weights = interpolation_matrix(np.array([between]), nodes, DEGREE)[0]
     at_face = np.abs(np.exp(2j * np.pi * parts[..., None] * (nodes - between)) @ weights - 1) ** 2
     return frequency, np.maximum(error.mean(axis=1), FACE_WEIGHT * at_face.mean(axis=(1, 2)))
 
@@ -66,10 +66,9 @@ class Lattice:
         for origin, step, count, samples, spacing, voxels in zip(
             *self.axes, stack.counts, stack.steps, stack.shape, strict=True
         ):
-            matrix = np.eye(count)
+            matrix: Floats = np.eye(count)
             if count < samples:
-                spline = make_interp_spline(origin + step * np.arange(count), matrix, DEGREE)
-                matrix = spline(spacing * np.arange(samples))
+                matrix = interpolation_matrix(spacing * np.arange(samples), origin + step * np.arange(count), DEGREE)
             matrix = matrix.reshape(voxels, -1, count).mean(axis=1)
             matrices.append(np.where(np.abs(matrix) < _NEGLIGIBLE_WEIGHT, 0, matrix).astype(np.float32))
         return matrices
