@@ -127,3 +127,29 @@ def test_bad_input_is_refused_and_nothing_is_written(image, options, message, tm
     with pytest.raises(InputError, match=message):
         regions(tmp_path / "image.npy", tmp_path / "rois.npz", **options)
     assert [path.name for path in tmp_path.iterdir()] == ["image.npy"]
+
+
+def test_images_of_several_types_are_joined_in_order_with_a_page_for_each_twelve(tmp_path):
+    rng, types = np.random.default_rng(0), [np.uint8, np.int16, np.float32] * 5
+    images = [rng.uniform(0, 250, (70, 20 if index == 1 else 100)).astype(each) for index, each in enumerate(types)]
+    for index, image in enumerate(images):
+        image[0, 0], image[0, 1] = 0, 255
+        np.save(tmp_path / f"{index:02}.npy", image)
+    result = regions(tmp_path, tmp_path / "out" / "rois.npz", size=32, mask="all")
+    places = [(index, y, x) for index, each in enumerate(result.images) for y, x in each.origins]
+    with np.load(result.path) as stored:
+        assert stored["rois"].dtype == np.float32
+        np.testing.assert_array_equal(stored["rois"], [images[i][y : y + 32, x : x + 32] for i, y, x in places])
+        assert stored["source_image"].tolist() == [index for index, _, _ in places]
+    assert {index for index, _, _ in places} == set(range(15)) - {1}
+    written = {"rois.npz", "rois.npz.json", "rois.npz.overlay.png", "rois.npz.overlay-2.png"}
+    assert {path.name for path in (tmp_path / "out").iterdir()} == written
+
+
+def test_a_refusal_after_cutting_leaves_the_earlier_regions(tmp_path):
+    np.save(tmp_path / "a.npy", phantom())
+    regions(tmp_path / "a.npy", tmp_path / "out" / "rois.npz", size=64)
+    before = {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    with pytest.raises(InputError, match="is the same as"):
+        regions([tmp_path / "a.npy"] * 2, tmp_path / "out" / "rois.npz", size=32)
+    assert {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before

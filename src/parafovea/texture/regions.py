@@ -106,10 +106,14 @@ def _places(usable: Mask, size: tuple[int, int], overlap: float) -> list[tuple[i
     rows, cols = size
     step_y, step_x = (max(1, round(side * (1 - overlap))) for side in size)
     blocked = np.pad(np.cumsum(~usable, axis=0, dtype=np.int32), ((1, 0), (0, 0)))
+    changes = np.diff(blocked[rows:] == blocked[:-rows], axis=1, prepend=False, append=False)
 
     def in_row(top: int) -> list[tuple[int, int]]:
-        edges = np.flatnonzero(np.diff(np.r_[False, blocked[top + rows] == blocked[top], False]))
-        spans = [(start, stop - cols) for start, stop in edges.reshape(-1, 2).tolist() if stop - start >= cols]
+        spans = [
+            (start, stop - cols)
+            for start, stop in changes[top].nonzero()[0].reshape(-1, 2).tolist()
+            if stop - start >= cols
+        ]
         return [
             (top, x) for first, last in spans for x in range(first + (last - first) % step_x // 2, last + 1, step_x)
         ]

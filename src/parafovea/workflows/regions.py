@@ -1,26 +1,28 @@
 """`parafovea regions`."""
 
 import hashlib
-import io
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from parafovea.compute.parallel import parallel_map
 from parafovea.documents import json_text, software_settings
 from parafovea.errors import InputError
 from parafovea.geometry import describe_shape
-from parafovea.io import ImageSet, image_files, read_images, read_table, split_source, write_files
+from parafovea.io import ImageSet, atomic_path, image_files, read_images, read_table, split_source, write_files
 from parafovea.io.formats import format_of
 from parafovea.io.sources import listing
+from parafovea.io.spool import Spool
 from parafovea.io.stored import group_numbers, same_spacing
-from parafovea.report.regions import overlay_pages
+from parafovea.report.overlays import IMAGES_ON_A_PAGE, Panel, overlay, overlay_page
 from parafovea.texture.breast import Mask
-from parafovea.texture.regions import ASSUMED_LONG_SIDE_MM, Cut, CutImage, CutRegions, RegionOptions, cut_regions
+from parafovea.texture.regions import ASSUMED_LONG_SIDE_MM, CutImage, CutRegions, RegionOptions, cut_regions
 from parafovea.workflows.real_regions import overruled_spacing
 
 EVERYWHERE = "all"
@@ -48,6 +50,15 @@ class _Image:
             header = read_header(file)
             return header.patient if header and header.patient else None
         return None if self.images.patients is None else (self.path, self.images.patients[self.index])
+
+
+@dataclass(frozen=True)
+class _Taken:
+    """What stays in memory of one image."""
+
+    origins: list[tuple[int, ...]]
+    spacing_mm: tuple[float, ...] | None
+    digest: str
 
 
 def regions(
@@ -82,41 +93,50 @@ def regions(
         raise InputError(f"{mask} holds {len(masks)} masks for {len(found)} images: give one, or one for each")
     numbers, patient_notes = _patients(found, patients)
 
-    def cut(index: int) -> tuple[Cut, str]:
+    def cut(index: int) -> tuple[_Taken, NDArray[Any], Panel]:
         each = found[index]
         pixels = each.images.read(each.index, each.index + 1)[0]
         allowed = _mask(masks[index % len(masks)], each) if masks else np.ones((1, 1), bool) if mask else None
-        digest = hashlib.sha256(pixels).hexdigest()
-        return cut_regions(pixels, each.images.spacing_mm, chosen, mask=allowed, name=each.name), digest
+        made = cut_regions(pixels, each.images.spacing_mm, chosen, mask=allowed, name=each.name)
+        taken = _Taken(made.origins, made.spacing_mm, hashlib.sha256(pixels).hexdigest())
+        return taken, made.regions, overlay(made, Path(each.name).name)
 
-    cuts, digests = zip(*parallel_map(cut, range(len(found)), workers=workers, label="Cutting"), strict=True)
-    _require_one_set(found, cuts, digests, chosen)
-    counts = [len(each.regions) for each in cuts]
-    pages = overlay_pages(out, cuts, [Path(each.name).name for each in found], chosen.size)
-    result = CutRegions(
-        path=str(out),
-        count=sum(counts),
-        shape=chosen.size,
-        spacing_mm=cuts[0].spacing_mm,
-        patients=len({number for number, count in zip(numbers, counts, strict=True) if count}),
-        overlays=[str(out.with_name(name)) for name in pages],
-        images=[
-            CutImage(*row) for row in zip([e.name for e in found], numbers, [c.origins for c in cuts], strict=True)
-        ],
-        notes=[*_notes(found, cuts, chosen, masked=mask is not None), *patient_notes],
-        settings=software_settings()
-        | chosen.settings()
-        | {
-            "images": sources,
-            "mask": mask and str(mask),
-            "patients": patients and str(patients),
-            "axes": axes,
-            "series": series,
-            "inputs": {"images": digests},
-        },
-    )
-    archive = _archive(cuts, numbers)
-    write_files(out.parent, {out.name: archive, f"{out.name}.json": json_text(result.to_dict()).encode(), **pages})
+    with atomic_path(out) as archive, TemporaryFile(dir=archive.parent) as scratch:
+        spool, cuts, panels, pages = Spool(scratch), list[_Taken](), list[Panel](), dict[str, bytes]()
+        for taken, rois, panel in parallel_map(cut, range(len(found)), workers=workers, label="Cutting"):
+            spool.append(rois)
+            cuts.append(taken)
+            panels.append(panel)
+            if len(panels) == IMAGES_ON_A_PAGE or len(cuts) == len(found):
+                pages[f"{out.name}.overlay{f'-{len(pages) + 1}' if pages else ''}.png"] = overlay_page(panels)
+                panels.clear()
+        _require_one_set(found, cuts, chosen)
+        counts = [len(each.origins) for each in cuts]
+        labels = {"patient": np.repeat(numbers, counts), "source_image": np.repeat(np.arange(len(cuts)), counts)}
+        spool.save_npz(archive, "rois", labels | ({"spacing_mm": cuts[0].spacing_mm} if cuts[0].spacing_mm else {}))
+        result = CutRegions(
+            path=str(out),
+            count=sum(counts),
+            shape=chosen.size,
+            spacing_mm=cuts[0].spacing_mm,
+            patients=len({number for number, count in zip(numbers, counts, strict=True) if count}),
+            overlays=[str(out.with_name(name)) for name in pages],
+            images=[
+                CutImage(*row) for row in zip([e.name for e in found], numbers, [c.origins for c in cuts], strict=True)
+            ],
+            notes=[*_notes(found, cuts, chosen, masked=mask is not None), *patient_notes],
+            settings=software_settings()
+            | chosen.settings()
+            | {
+                "images": sources,
+                "mask": mask and str(mask),
+                "patients": patients and str(patients),
+                "axes": axes,
+                "series": series,
+                "inputs": {"images": [each.digest for each in cuts]},
+            },
+        )
+        write_files(out.parent, {f"{out.name}.json": json_text(result.to_dict()).encode(), **pages})
     for stale in out.parent.iterdir():
         if stale.name.startswith(f"{out.name}.overlay") and stale.suffix == ".png" and stale.name not in pages:
             stale.unlink()
@@ -173,12 +193,10 @@ def _patients(found: Sequence[_Image], table_path: str | Path | None) -> tuple[t
     return group_numbers(map(patient_of, found)), []
 
 
-def _require_one_set(
-    found: Sequence[_Image], cuts: Sequence[Cut], digests: Sequence[str], options: RegionOptions
-) -> None:
+def _require_one_set(found: Sequence[_Image], cuts: Sequence[_Taken], options: RegionOptions) -> None:
     first_with: dict[str, _Image] = {}
-    for image, cut, digest in zip(found, cuts, digests, strict=True):
-        if (twin := first_with.setdefault(digest, image)) is not image:
+    for image, cut in zip(found, cuts, strict=True):
+        if (twin := first_with.setdefault(cut.digest, image)) is not image:
             raise InputError(f"{image.name} is the same as {twin.name}: leave one out")
         if not same_spacing(cut.spacing_mm, cuts[0].spacing_mm):
             sizes = [
@@ -189,14 +207,14 @@ def _require_one_set(
                 f"{image.name} has pixels of {sizes[0]} and {found[0].name} of {sizes[1]}: "
                 "resample them with pixel_mm, or cut them separately"
             )
-    if not any(len(cut.regions) for cut in cuts):
+    if not any(cut.origins for cut in cuts):
         raise InputError(
             f"no region of {describe_shape(options.size)} fits in the unsaturated tissue of "
             f"{listing([each.name for each in found], 3)}: use a smaller size or skin_margin_mm, or give a mask"
         )
 
 
-def _notes(found: Sequence[_Image], cuts: Sequence[Cut], options: RegionOptions, *, masked: bool) -> Iterator[str]:
+def _notes(found: Sequence[_Image], cuts: Sequence[_Taken], options: RegionOptions, *, masked: bool) -> Iterator[str]:
     yield from dict.fromkeys(note for each in found for note in each.images.notes)
     yield from dict.fromkeys(note for each in found for note in overruled_spacing(each.images, options.spacing_mm))
     if not masked:
@@ -205,22 +223,9 @@ def _notes(found: Sequence[_Image], cuts: Sequence[Cut], options: RegionOptions,
         yield "No pixel size is stated: give spacing_mm." + (
             "" if masked else f" Margins take an image's longer side as {ASSUMED_LONG_SIDE_MM:g} mm."
         )
-    if empty := [each.name for each, cut in zip(found, cuts, strict=True) if not len(cut.regions)]:
+    if empty := [each.name for each, cut in zip(found, cuts, strict=True) if not cut.origins]:
         yield f"No region fits in {listing(empty)}."
     if options.overlap:
         yield "Regions overlap, so they are not independent."
     if len({each.images.dtype for each in found}) > 1:
         yield "The images have different number types: check that they share a grey scale."
-
-
-def _archive(cuts: Sequence[Cut], patients: Sequence[int]) -> bytes:
-    counts, file = [len(cut.regions) for cut in cuts], io.BytesIO()
-    arrays: dict[str, Any] = {
-        "rois": np.concatenate([cut.regions for cut in cuts]),
-        "patient": np.repeat(patients, counts),
-        "source_image": np.repeat(np.arange(len(cuts)), counts),
-    }
-    if cuts[0].spacing_mm:
-        arrays["spacing_mm"] = cuts[0].spacing_mm
-    np.savez(file, **arrays)
-    return file.getvalue()
