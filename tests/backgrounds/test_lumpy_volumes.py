@@ -3,6 +3,7 @@ import math
 import pickle
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 
@@ -11,7 +12,7 @@ from parafovea import InputError
 from parafovea.backgrounds import Clusters, Lumps, Lumpy
 from parafovea.backgrounds.lumpy.volumes import render
 from parafovea.backgrounds.lumpy.volumes.field import excess_kurtosis
-from parafovea.backgrounds.lumpy.volumes.scatter import Box, Reach, blob_centres, draw_clusters
+from parafovea.backgrounds.lumpy.volumes.scatter import Box, Reach, blob_centre, draw_clusters, frame_of, pose_of
 from parafovea.backgrounds.lumpy.volumes.spectrum import VolumeSpectrum
 
 SHORT = Clusters(
@@ -23,6 +24,18 @@ PLATES = SHORT.replace(alpha=2, beta=1.2, length_px=3, width_px=12, clusters=100
 
 def field_of(layer, shape, **changes):
     return Lumpy(layers={"main": layer}, shape=shape, **changes).load()
+
+
+@numba.njit
+def blob_centres(clusters, reach):
+    centres, done = np.empty((clusters.blobs.sum(), 3)), 0
+    for cluster in range(len(clusters.key)):
+        centre, axis = pose_of(clusters, cluster)
+        for member in range(clusters.blobs[cluster]):
+            z, y, x = blob_centre(centre, axis, frame_of(axis), reach, clusters.key[cluster], member)
+            centres[done, 0], centres[done, 1], centres[done, 2] = z, y, x
+            done += 1
+    return centres
 
 
 def drawn(field, population, key, direction, margin=0):
@@ -173,6 +186,7 @@ def test_axes_and_offsets_have_their_stated_laws():
 
 def test_a_volume_depends_only_on_its_seed_and_index(monkeypatch):
     monkeypatch.setattr(render, "TILE", (8, 16, 32))
+    monkeypatch.setattr(render, "JOB_COST", 1e5)
     model = Lumpy(layers={"main": PLATES}, shape=(12, 40, 40), noise_sd=0.1, grey="display")
     volumes = model.load().sample(range(3), seed=4, workers=2)
     again = pickle.loads(pickle.dumps(model)).load()

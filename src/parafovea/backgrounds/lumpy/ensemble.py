@@ -41,6 +41,7 @@ class LumpyEnsemble(ABC):
     model: Lumpy
     grid: Grid
     device: Device = "cpu"
+    workers: int | None = 1
 
     @cached_property
     def populations(self) -> list[Population]:

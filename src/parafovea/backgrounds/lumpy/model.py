@@ -120,7 +120,7 @@ class Lumpy(BackgroundSpec):
 
         require_room(self.grid, bytes_per_voxel=16)
         if self.grid.ndim == 2:
-            return LumpyField(self, self.grid, device)
+            return LumpyField(self, self.grid, device, workers)
         from parafovea.backgrounds.lumpy.volumes.field import LumpyVolumes
 
-        return LumpyVolumes(self, self.grid, device)
+        return LumpyVolumes(self, self.grid, device, workers)

@@ -141,7 +141,7 @@ class LumpyVolumes(LumpyEnsemble):
         slices = math.ceil(PROBE_SHAPE[0] / max(self.stack.thickness_px, 1))
         piece, raw = self.volume_renderer.piece((slices, *PROBE_SHAPE[1:])), self.model.replace(grey=None)
         with serial_blas():
-            detail = np.diff(LumpyVolumes(raw, self.grid)._made(piece, 0, 0, 1), 2)
+            detail = np.diff(LumpyVolumes(raw, self.grid)._made(piece, 0, 0, self.workers), 2)
         if not detail.any():
             return "Its blobs are so few that a sample held none."
         return (

@@ -23,10 +23,12 @@ from parafovea.errors import InputError
 TILE = (32, 64, 512)
 MOST_COST_PER_VOXEL = 1e4
 """Evaluations of a blob: about a minute for 64 × 256 × 256 voxels, which is also what a smaller volume may take."""
+JOB_COST = 1e7
 MOST_CLUSTERS_DRAWN = 1e9
 _BYTES_PER_CLUSTER = 128
 
 Plan = Sequence[Sequence[Shell]]
+Terms = Sequence[tuple[Shell, Clusters3D]]
 
 
 def _tiles(counts: Counts, sides: Counts) -> list[Block]:
@@ -42,13 +44,21 @@ def _box(lattice: Lattice, block: Block | None = None) -> Box:
     return Box(tuple((origins + first * steps + half).tolist()), tuple(half.tolist()))
 
 
-def _sum_on(lattice: Lattice, block: Block, shells: Sequence[tuple[Shell, Clusters3D]]) -> Floats:
+def _sum_on(lattice: Lattice, block: Block, shells: Terms) -> Floats:
     z, y, x = (part.stop - part.start for part in block)
     box, total = _box(lattice, block), np.zeros((z, y, x), np.float32)
     for shell, clusters in shells:
         reach, profile = kernels.reach_of(shell), kernels.profile_of(shell)
         total += kernels.sum_shells(clusters, reach, profile, box, lattice.axes[1], (z, y, x))
     return total
+
+
+def _jobs(lattice: Lattice, shell: Shell, clusters: Clusters3D) -> list[tuple[Lattice, Block, Terms]]:
+    """A coarse lattice has few tiles but most of the work, so its clusters are shared out too."""
+    tiles, count = _tiles(lattice.axes[2], TILE), len(clusters.key)
+    runs = math.ceil(shell.cost(lattice.stack) / (JOB_COST * len(tiles)))
+    parts = [Clusters3D._make(each[run] for each in clusters) for run in blocks(count, runs, block_size=count)]
+    return [(lattice, tile, [(shell, part)]) for tile in tiles for part in parts]
 
 
 def sd_of(volume: Floats) -> float:
@@ -59,7 +69,7 @@ def sd_of(volume: Floats) -> float:
 
 @dataclass(frozen=True, eq=False)
 class VolumeRenderer:
-    """The tiles are fixed by the shape, so the workers do not change a volume."""
+    """The jobs are fixed by the model and the shape, so the workers do not change a volume."""
 
     populations: Sequence[Population]
     stack: Stack
@@ -126,11 +136,7 @@ class VolumeRenderer:
                 by_step.setdefault(shell.step, []).append((shell, clusters))
         cores, planes = by_step.pop(0, []), self.stack.planes_per_slice
         lattices = [lattice_of(self.stack, step) for step in sorted(by_step)]
-        nodes = {lattice: np.empty(lattice.axes[2], np.float32) for lattice in lattices}
-
-        def fill_nodes(job: tuple[Lattice, Block]) -> None:
-            lattice, block = job
-            nodes[lattice][block] = _sum_on(lattice, block, by_step[lattice.step])
+        nodes = {lattice: np.zeros(lattice.axes[2], np.float32) for lattice in lattices}
 
         def fill_voxels(block: Block) -> None:
             of_planes = (slice(block[0].start * planes, block[0].stop * planes), *block[1:])
@@ -140,7 +146,9 @@ class VolumeRenderer:
                 tile += lattice.interpolate(values, block)
             volume[block] = tile
 
-        jobs = [(lattice, block) for lattice in lattices for block in _tiles(lattice.axes[2], TILE)]
-        list(parallel_map(fill_nodes, jobs, workers=workers))
+        jobs = [job for lattice in lattices for each in by_step[lattice.step] for job in _jobs(lattice, *each)]
+        sums = parallel_map(lambda job: _sum_on(*job), jobs, workers=workers)
+        for (lattice, block, _), values in zip(jobs, sums, strict=True):
+            nodes[lattice][block] += values
         tiles = _tiles(self.stack.shape, (max(1, TILE[0] // planes), *TILE[1:]))
         list(parallel_map(fill_voxels, tiles, workers=workers))

@@ -169,16 +169,3 @@ def pose_of(clusters: Clusters3D, cluster: int) -> tuple[Triple, Triple]:
         (centre[cluster, 0], centre[cluster, 1], centre[cluster, 2]),
         (axis[cluster, 0], axis[cluster, 1], axis[cluster, 2]),
     )
-
-
-@kernel
-def blob_centres(clusters: Clusters3D, reach: Reach) -> Floats:
-    """(blobs, 3), cluster by cluster."""
-    centres, done = np.empty((clusters.blobs.sum(), 3)), 0
-    for cluster in range(len(clusters.key)):
-        centre, axis = pose_of(clusters, cluster)
-        for member in range(clusters.blobs[cluster]):
-            z, y, x = blob_centre(centre, axis, frame_of(axis), reach, clusters.key[cluster], member)
-            centres[done, 0], centres[done, 1], centres[done, 2] = z, y, x
-            done += 1
-    return centres
