@@ -56,6 +56,11 @@ def to_host(array: Array) -> NDArray[Any]:
     return np.asarray(array.get() if hasattr(array, "__cuda_array_interface__") else array)
 
 
+def matrix_product(left: Array, right: Array) -> Array:
+    """NumPy's `@` keeps the GIL whenever the result is small, however long the sums. `dot` does not."""
+    return left @ right if on_gpu(left) else np.dot(left, right)
+
+
 def real_times_complex(real: Array, values: Array) -> Array:
     """A float32 matrix times a complex64 one. Taking complex numbers as pairs of floats halves the work."""
     if not hasattr(values, "view"):  # the array API has no way to

@@ -7,6 +7,9 @@ import psutil
 
 from parafovea.errors import InputError
 
+WORTH_ASKING_BYTES = 1 << 24
+"""Asking the system costs more than small work does."""
+
 
 def available_bytes() -> int:
     """Free memory, within the limit of a container or batch job if there is one."""
@@ -17,8 +20,7 @@ def available_bytes() -> int:
 
 
 def require_memory(needed_bytes: float, *, what: str, fix: str) -> None:
-    free = available_bytes()
-    if needed_bytes > free:
+    if needed_bytes > WORTH_ASKING_BYTES and needed_bytes > (free := available_bytes()):
         raise InputError(
             f"{what} needs about {needed_bytes / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free: {fix}"
         )

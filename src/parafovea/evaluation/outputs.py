@@ -9,7 +9,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from parafovea.compute import fft
-from parafovea.compute.arrays import Floats, blocks
+from parafovea.compute.arrays import Floats, blocks, matrix_product
 from parafovea.compute.parallel import parallel_map
 from parafovea.errors import InputError
 from parafovea.evaluation.regions import Classes, RegionSet
@@ -89,7 +89,7 @@ class _Projection:
         dtype, sample = self.basis.dtype, some_voxels[0].astype(np.float64)
         level = float(dtype.type(sample.mean())) if abs(sample.mean()) > 4 * sample.std() else 0.0
         centred = np.subtract(regions, level, dtype=dtype) if level else regions.astype(dtype, copy=False)
-        return np.asarray((centred @ self.basis + level * self.totals) @ self.mixing)
+        return np.asarray((matrix_product(centred, self.basis) + level * self.totals) @ self.mixing)
 
 
 def apply_filters(classes: Classes, filters: Floats, band: Band, workers: int | None) -> tuple[Outputs, Outputs]:

@@ -83,14 +83,11 @@ def along(axis: int, start: int, stop: int) -> tuple[slice, ...]:
 
 def require_room(label: str, shape: Sequence[int], itemsize: int) -> None:
     """Refuse an array that cannot be held twice: as decoded, and as handed on."""
-    needed_bytes = 2 * math.prod(shape) * itemsize
-    # Asking the system costs more than reading a small image.
-    if needed_bytes > 1 << 24:
-        require_memory(
-            needed_bytes,
-            what=f"loading {label} ({shape_text(shape)})",
-            fix="store it as many smaller images in a .npy, .zarr or folder, which are read in parts",
-        )
+    require_memory(
+        2 * math.prod(shape) * itemsize,
+        what=f"loading {label} ({shape_text(shape)})",
+        fix="store it as many smaller images in a .npy, .zarr or folder, which are read in parts",
+    )
 
 
 def group_numbers(patients: Iterable[Hashable]) -> tuple[int, ...]:

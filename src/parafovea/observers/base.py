@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 from pydantic import Field
 
-from parafovea.compute.arrays import Array, Floats, namespace_of, to_host
+from parafovea.compute.arrays import Array, Floats, matrix_product, namespace_of, to_host
 from parafovea.geometry import Display, Grid, Layers
 from parafovea.spec import Spec
 from parafovea.spectra import NoiseSpectrum
@@ -116,8 +116,12 @@ class LayeredTemplate(Template):
 
 
 def _score_layers(planes: Array, profiles: Floats, span: slice, images: Array) -> Floats:
-    slices = namespace_of(images).reshape(images, (*images.shape[:2], -1))[:, span, :]
-    # A matrix of single slices goes to BLAS in one call.
-    responses = (slices[:, 0, :] @ planes.T)[:, None, :] if slices.shape[1] == 1 else slices @ planes.T
+    xp = namespace_of(images)
+    slices = xp.reshape(images, (*images.shape[:2], -1))[:, span, :]
+    if 1 in slices.shape[:2]:  # then it is one matrix, with no copy
+        responses = matrix_product(xp.reshape(slices, (-1, slices.shape[2])), planes.T)
+        responses = xp.reshape(responses, (*slices.shape[:2], -1))
+    else:
+        responses = slices @ planes.T
     scores: Floats = np.einsum("nzr,rz->n", to_host(responses).astype(np.float64), profiles[:, span])
     return scores

@@ -127,7 +127,9 @@ class NoiseSpectrum:
                 turned = xp.stack([-values[:, 1::2, :], values[:, ::2, :]], axis=2)
                 turned = xp.reshape(turned, values.shape)
                 products += [_summed_products(turned[r, ...], values[r:, ...]) for r in range(count)]
-            sums += xp.concat(products) @ xp.reshape(power[:, block, :], (power.shape[0], -1)).T
+            # Row by row, since NumPy keeps the GIL for a product with a small result.
+            by_row = xp.permute_dims(xp.reshape(xp.concat(products), (sums.shape[0], -1, power.shape[2])), (1, 0, 2))
+            sums += xp.sum(by_row @ xp.permute_dims(power[:, block, :], (1, 2, 0)), axis=0)
         upper = np.tensordot([1, 1j][:parts], to_host(sums).reshape(parts, len(first), -1), 1).T
         cross = np.empty((len(upper), count, count), complex)
         cross[:, second, first] = upper.conj()
