@@ -65,17 +65,31 @@ def auc_interval(auc: float, margin: float, smaller_class: int) -> Interval:
     return float(special.expit(centre - reach)), float(special.expit(centre + reach))
 
 
-def _separation(absent: Floats, present: Floats, pooled: bool) -> tuple[float, float, int]:
-    """d′, its standard error, and the degrees of freedom of the noise's variance."""
-    noise = np.r_[absent - absent.mean(), present - present.mean()] if pooled else absent - absent.mean()
-    freedom = len(noise) - (2 if pooled else 1)
+def _noise(absent: Floats, present: Floats, pooled: bool) -> tuple[Floats, int]:
+    """The deviations that give d′ its unit, and their degrees of freedom."""
+    noise = np.concatenate([each - each.sum() / len(each) for each in (absent, present)[: 1 + pooled]])
+    return noise, len(noise) - 1 - pooled
+
+
+def _dprime(absent: Floats, present: Floats, pooled: bool) -> float:
+    noise, freedom = _noise(absent, present, pooled)
     variance = float(noise @ noise) / freedom
-    if variance == 0:
-        return 0.0, 0.0, freedom
-    dprime = float(present.mean() - absent.mean()) / math.sqrt(variance)
-    kurtosis = max(3.0, float(np.mean(noise**4) / np.mean(noise**2) ** 2))
-    of_means = float(absent.var(ddof=1) / len(absent) + present.var(ddof=1) / len(present)) / variance
-    return dprime, math.sqrt(of_means + dprime**2 * (kurtosis - 1) / (4 * freedom)), freedom
+    return float(present.sum() / len(present) - absent.sum() / len(absent)) / math.sqrt(variance) if variance else 0.0
+
+
+def dprime_with_interval(
+    scores: Floats, present: NDArray[np.bool_], *, pooled: bool = True, groups: NDArray[np.intp] | None = None
+) -> tuple[float, Interval]:
+    """As in `summarise_scores`."""
+    negatives, positives = scores[~present], scores[present]
+    dprime, (noise, freedom), margin = _dprime(negatives, positives, pooled), _noise(negatives, positives, pooled), 0.0
+    if variance := float(noise @ noise) / freedom:
+        kurtosis = max(3.0, float(np.mean(noise**4) / np.mean(noise**2) ** 2))
+        of_means = float(negatives.var(ddof=1) / len(negatives) + positives.var(ddof=1) / len(positives)) / variance
+        margin = t_quantile(freedom) * math.sqrt(of_means + dprime**2 * (kurtosis - 1) / (4 * freedom))
+    if groups is not None:
+        margin = max(margin, _group_margin(lambda a, p: _dprime(a, p, pooled), scores, present, groups))
+    return dprime, (dprime - margin, dprime + margin)
 
 
 def summarise_scores(
@@ -92,17 +106,15 @@ def summarise_scores(
     between trials. Trials in one of `groups` may be correlated; intervals then come from the jackknife.
     """
     negatives, positives = scores[~present], scores[present]
-    dprime, error, freedom = _separation(negatives, positives, pooled)
+    dprime, dprime_ci = dprime_with_interval(scores, present, pooled=pooled, groups=groups)
     auc = empirical_auc(negatives, positives)
-    margin = t_quantile(freedom) * error
     auc_margin = t_quantile(len(scores) - 2) * math.sqrt(delong_variance(negatives, positives))
     if groups is not None:
-        margin = max(margin, _group_margin(lambda a, p: _separation(a, p, pooled)[0], scores, present, groups))
         auc_margin = max(auc_margin, _group_margin(empirical_auc, scores, present, groups))
     return ScoreSummary(
         trials=len(scores),
         dprime=dprime,
-        dprime_ci=(dprime - margin, dprime + margin),
+        dprime_ci=dprime_ci,
         auc=auc,
         auc_ci=auc_interval(auc, auc_margin, min(len(negatives), len(positives))),
         miss_rate=float(np.mean(positives <= np.quantile(negatives, 1 - false_alarm_rate))),

@@ -1,7 +1,7 @@
 """Figures and intervals from cases that were each read twice, and that may share backgrounds."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from parafovea.compute.arrays import Floats
 from parafovea.stats.forced_choice import exact_interval
-from parafovea.stats.jackknife import CONFIDENCE, Jackknife, t_quantile
-from parafovea.stats.scores import Interval, ScoreSummary, auc_interval, delong_variance, empirical_auc
-from parafovea.stats.scores import summarise_scores as summarise_independent
+from parafovea.stats.jackknife import Jackknife, t_quantile
+from parafovea.stats.scores import Interval, auc_interval, delong_variance, dprime_with_interval, empirical_auc
 
 MOST_GROUPS = 100
 _NORMAL_QUANTILE = t_quantile(math.inf)
@@ -52,11 +51,9 @@ class Cases:
             margin = max(margin, self._group_margin(auc, left_out))
         return auc, auc_interval(auc, margin, self._group_count)
 
-    def scores(self, absent: Floats, present: Floats) -> ScoreSummary:
+    def dprime(self, absent: Floats, present: Floats) -> tuple[float, Interval]:
         truth, groups = np.repeat([False, True], len(absent)), np.tile(self._labels, 2)
-        summary = summarise_independent(np.r_[absent, present], truth, false_alarm_rate=1 - CONFIDENCE, groups=groups)
-        auc, interval = self.auc(absent, present)
-        return replace(summary, auc=auc, auc_ci=interval)
+        return dprime_with_interval(np.r_[absent, present], truth, groups=groups)
 
     def _mean_margin(self, values: NDArray[np.generic]) -> float:
         numbers = values.astype(np.float64)

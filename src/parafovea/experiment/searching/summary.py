@@ -94,11 +94,10 @@ class Summary:
             "hit_rate": self.cases.share(self._said_present[1::2]),
             "false_alarm_rate": self.cases.share(self._said_present[::2]),
         }
+        auc, interval = figures["auc"] = self.cases.auc(absent, present)
         if condition.task == "detection":
-            scores = self.cases.scores(absent, present)
-            figures |= {"auc": (scores.auc, scores.auc_ci), "dprime": (scores.dprime, scores.dprime_ci)}
+            figures["dprime"] = self.cases.dprime(absent, present)
         else:
-            auc, interval = figures["auc"] = self.cases.auc(absent, present)
             figures["dprime"] = _dprime(auc), tuple(map(_dprime, interval))
             figures["localised"] = self.cases.share(self._localised())
         with_intervals, plain = self._eye_movements() if condition.moves_its_eyes else ({}, {})
@@ -161,12 +160,12 @@ class Summary:
         absent, present = np.array(self.outcomes).transpose(1, 2, 0)
         for step, template in enumerate(sight.by_step.tolist()):
             if template < len(sight.seeing):
-                scores = self.cases.scores(absent[template], present[template])
+                dprime, interval = self.cases.dprime(absent[template], present[template])
                 yield HeldFixation(
                     signal=condition.signal,
                     eccentricity_deg=step / condition.searcher.steps_per_degree,
-                    dprime=scores.dprime,
-                    dprime_ci=scores.dprime_ci,
+                    dprime=dprime,
+                    dprime_ci=interval,
                     closed_form=abs(condition.amplitude)
                     * condition.searcher.efficiency
                     * sight.dprimes[template].item(),
