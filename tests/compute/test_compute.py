@@ -40,12 +40,24 @@ def test_results_come_in_order_when_jobs_end_out_of_order():
     assert list(parallel_map(job, range(6), workers=2)) == [0, 1, 4, 9, 16, 25]
 
 
-def test_the_map_does_not_run_far_ahead_of_its_reader():
+def test_a_free_worker_passes_a_slow_item():
+    passed = threading.Event()
+
+    def job(item):
+        if item == 5:
+            passed.set()
+        return item > 0 or passed.wait(30)
+
+    assert all(parallel_map(job, range(9), workers=2))
+
+
+@pytest.mark.parametrize(("ahead", "most"), [(True, 3), (False, 8)])
+def test_the_map_does_not_run_far_ahead_of_its_reader(ahead, most):
     started = []
-    results = parallel_map(started.append, range(1000), workers=2)
+    results = parallel_map(started.append, range(1000), workers=2, ahead=ahead)
     next(results)
     results.close()
-    assert len(started) <= 3
+    assert len(started) <= most
 
 
 @pytest.mark.parametrize("workers", [1, 3])

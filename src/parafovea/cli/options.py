@@ -12,7 +12,7 @@ from parafovea.errors import InputError
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document instead of tables.", show_default=False)]
 Out = Annotated[Path | None, Parameter(help="A folder for results.json, CSV tables, plots and report.html.")]
 Seed = Annotated[int | None, Parameter(help="The seed of every random number; 0 by default.")]
-Workers = Annotated[int | None, Parameter(help="Threads; all cores by default. Results do not depend on it.")]
+Workers = Annotated[int | None, Parameter(help="Cores to use; all by default. Results do not depend on it.")]
 Scheduler = Annotated[
     str | None, Parameter(help="The address of a Dask scheduler, as in tcp://10.0.0.5:8786, to run on its workers.")
 ]

@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from parafovea.compute.forks import can_fork, spread_over_forks
 from parafovea.compute.progress import report_progress
 from parafovea.errors import InputError
 
@@ -21,6 +22,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_WORKERS = 1024
+WAITING_PER_WORKER = 4
+"""Results may pile up behind a slow one, so that no worker is idle meanwhile."""
 
 RemoteMap = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
 remote_map: ContextVar[RemoteMap | None] = ContextVar("remote_map", default=None)
@@ -43,20 +46,30 @@ def parallel_map(
     workers: int | None = None,
     label: str = "",
     travels: bool = False,
+    forks: bool = False,
     ahead: bool = False,
 ) -> Iterator[Result]:
-    """`job(item)` for each item, in order, with at most `workers` + 1 results waiting in memory.
+    """`job(item)` for each item, in order.
 
-    With `ahead`, even one worker makes the next result while the caller uses the last.
     A job that `travels` goes to the cluster, if there is one: `compute.cluster` says what that asks of it.
+    One that `forks` spends its time in the interpreter, so it runs in copies of this process where that is safe. Its
+    results must pickle, and it must not count on changing anything in memory.
+    Workers wait for a slow caller, but pass a slow item. With `ahead`, results are large: at most `workers` + 1 are
+    in memory, and even one worker makes the next while the caller uses the last.
     """
     count = min(worker_count(workers), len(items))
+    waiting = count + 1 if ahead else count * WAITING_PER_WORKER
     results: Iterator[Any]
     if travels and (remote := remote_map.get()):
         results = job.through(remote, items) if isinstance(job, Resumable) else remote(job, items)
     else:
         prepare(job)
-        results = _on_threads(job, items, count) if count > 1 or (ahead and len(items) > 1) else map(job, items)
+        if forks and count > 1 and can_fork():
+            results = _on_forks(job, items, count, waiting)
+        elif count > 1 or (ahead and len(items) > 1):
+            results = _on_threads(job, items, count, waiting)
+        else:
+            results = map(job, items)
     # No name holds a result here, so that a large one is freed as soon as the caller drops it.
     for done in range(len(items)):
         if label:
@@ -72,18 +85,30 @@ def prepare(job: object) -> None:
         method()
 
 
-def _on_threads(job: Callable[[Item], Result], items: Sequence[Item], count: int) -> Iterator[Result]:
+def _on_forks(job: Callable[[Item], Result], items: Sequence[Item], count: int, waiting: int) -> Iterator[Result]:
+    with spread_over_forks(lambda index: job(items[index]), count) as spread:
+        yield from _on_threads(spread, range(len(items)), count, waiting)
+
+
+def _on_threads(job: Callable[[Item], Result], items: Sequence[Item], count: int, waiting: int) -> Iterator[Result]:
     pool = ThreadPoolExecutor(count)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(job, item))
-            if len(pending) > count:
+            while len(pending) > count and (len(pending) >= waiting or _first_is_due(pending, count)):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _first_is_due(pending: deque[Future[Result]], count: int) -> bool:
+    """It waits until the first is done, or until a worker is about to run out of items."""
+    while not pending[0].done() and len(unfinished := [each for each in pending if not each.done()]) > count:
+        wait(unfinished, return_when=FIRST_COMPLETED)
+    return pending[0].done()
 
 
 @dataclass(frozen=True)

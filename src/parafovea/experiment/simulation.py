@@ -141,7 +141,9 @@ class Simulation:
         workers = self._workers_that_fit()
         job = self if journal is None else Resumable(self, journal)
         found = np.empty((2, len(self.scene.conditions), self.count))
-        results = parallel_map(job, range(len(self._parts)), workers=workers, label="Trials", travels=True)
+        results = parallel_map(
+            job, range(len(self._parts)), workers=workers, label="Trials", travels=True, forks=self.groups is None
+        )
         for trials, result in zip(self._parts, results, strict=True):
             found[:, :, trials] = result
         location = np.broadcast_to(self.scene.grid.centre, (self.count, 3))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from parafovea.backgrounds.tissue.field import TissueField
 from parafovea.compute.arrays import GPU_BATCH_VALUES, Floats, blocks, to_host
 from parafovea.compute.memory import available_bytes, require_memory
 from parafovea.compute.parallel import parallel_map, worker_count
@@ -87,6 +88,7 @@ class StimulusSet:
             workers=1 if self._is_large else workers,
             label="Generating",
             travels=True,
+            forks=isinstance(self.scene.ensemble, TissueField),
             ahead=workers > 1 and available_bytes() > 2 * BYTES_PER_VOXEL * size,
         )
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, product
 
 import numpy as np
 
@@ -38,6 +39,14 @@ class Sensitivity:
     """d′ from regions of this size, over d′ of the wide field that they would be cut from."""
 
 
+def _by_observer(pairings: Iterable[Pairing]) -> list[list[Pairing]]:
+    """One worker takes all of an observer's signals, which share work."""
+    alike = defaultdict(list)
+    for pairing in dict.fromkeys(pairings):
+        alike[pairing.observer].append(pairing)
+    return list(alike.values())
+
+
 class Workbench:
     """Sweeps and fits come back to the same templates, so they are kept."""
 
@@ -69,15 +78,14 @@ class Workbench:
     def build(
         self, pairings: Iterable[Pairing], noise: NoiseSpectrum, *, workers: int | None = 1, label: str = ""
     ) -> dict[Pairing, Template]:
-        """Templates on any spectrum. One worker takes all of an observer's signals, which share work."""
-        by_observer = defaultdict(list)
-        for pairing in dict.fromkeys(pairings):
-            by_observer[pairing.observer].append((pairing, self.rendered(pairing.signal, noise.grid).layers))
+        """Templates on any spectrum."""
+        alike = _by_observer(pairings)
+        layers = {each.signal: self.rendered(each.signal, noise.grid).layers for each in chain(*alike)}
 
-        def job(observer: Observer) -> dict[Pairing, Template]:
-            return {each: observer.template(layers, noise, each.display) for each, layers in by_observer[observer]}
+        def job(own: list[Pairing]) -> dict[Pairing, Template]:
+            return {each: each.observer.template(layers[each.signal], noise, each.display) for each in own}
 
-        parts = parallel_map(job, list(by_observer), workers=workers, label=label)
+        parts = parallel_map(job, alike, workers=workers, label=label)
         return {pairing: template for part in parts for pairing, template in part.items()}
 
     def templates(self, pairings: Iterable[Pairing]) -> dict[Pairing, Template]:
@@ -111,21 +119,29 @@ class Workbench:
     def sensitivities(self, pairings: Iterable[Pairing]) -> dict[Pairing, Sensitivity]:
         wanted, regions = list(pairings), self.regions
         assert regions is not None
-        if new := list(dict.fromkeys(pairing for pairing in wanted if pairing not in self._sensitivities)):
+        alike = _by_observer(pairing for pairing in wanted if pairing not in self._sensitivities)
+        if new := list(chain(*alike)):
 
-            def dprimes(noise: NoiseSpectrum, workers: int | None = 1, label: str = "") -> Floats:
-                templates = self.build(new, noise, workers=workers, label=label)
-                return np.array([templates[pairing].dprime for pairing in new])
+            def dprimes(noise: NoiseSpectrum, chosen: list[Pairing]) -> list[float]:
+                templates = self.build(chosen, noise)
+                return [templates[pairing].dprime for pairing in chosen]
 
-            groups = range(regions.groups.max() + 1)
             left_out = parallel_map(
-                lambda group: dprimes(regions.noise_without(group)),
-                groups,
+                lambda group: dprimes(regions.noise_without(group), new),
+                range(regions.groups.max() + 1),
                 workers=self.workers,
                 label="Intervals",
+                forks=True,
             )
             without_group = np.array(list(left_out)).T
-            wide, cropped = (dprimes(noise, self.workers, "Checking region size") for noise in self._wide_and_cropped)
+            by_size = parallel_map(
+                lambda job: dprimes(*job),
+                list(product(self._wide_and_cropped, alike)),
+                workers=self.workers,
+                label="Checking region size",
+                forks=True,
+            )
+            wide, cropped = np.concatenate(list(by_size)).reshape(2, -1)
             ratios = np.divide(cropped, wide, out=np.ones(len(new)), where=(wide > 0) & np.isfinite(wide))
             self._sensitivities |= zip(new, map(Sensitivity, without_group, ratios.tolist()), strict=True)
         return {pairing: self._sensitivities[pairing] for pairing in wanted}

@@ -219,7 +219,7 @@ def reproduce(
         | {"genetic": effort.genetic.settings(), "wide": effort.wide.settings()}
         | {"models": {name: model.settings() for name, model in found.models.items()}},
     )
-    save(result, lambda: _report(result, found, seed), folder)
+    save(result, lambda: _report(result, found, seed), folder, workers)
     return result
 
 

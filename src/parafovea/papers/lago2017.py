@@ -138,7 +138,7 @@ def reproduce(
         notes=[*fragile, *prediction.notes],
         settings=prediction.settings | ({"search": searched.settings["experiment"]} if searched else {}),
     )
-    save(result, lambda: _report(result, prediction, searched), folder)
+    save(result, lambda: _report(result, prediction, searched), folder, workers)
     return result
 
 

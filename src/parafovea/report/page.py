@@ -10,16 +10,18 @@ import jinja2
 
 from parafovea.io import table_bytes
 from parafovea.report.content import Report, flat
-from parafovea.report.style import house_style, render
+from parafovea.report.style import house_style, render_all
 
 MOST_ROWS_ON_PAGE = 500
 
 
-def report_files(make_report: Callable[[], Report], document: Mapping[str, Any]) -> dict[str, bytes]:
+def report_files(
+    make_report: Callable[[], Report], document: Mapping[str, Any], workers: int | None
+) -> dict[str, bytes]:
     """Everything but results.json, by file name."""
     with house_style():
         report = make_report()
-        rendered = [(plot, render(plot.figure)) for plot in report.plots]
+        rendered = list(zip(report.plots, render_all([plot.figure for plot in report.plots], workers), strict=True))
     files = {f"{plot.name}.{suffix}": data for plot, formats in rendered for suffix, data in formats.items()}
     files |= {f"{name}.csv": table_bytes([flat(row) for row in rows]) for name, rows in report.csv.items() if rows}
     source = (resources.files("parafovea.report") / "templates" / "report.html").read_text("utf-8")

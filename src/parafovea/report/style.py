@@ -14,6 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from parafovea.compute.arrays import Floats
+from parafovea.compute.forks import can_fork
+from parafovea.compute.parallel import parallel_map
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#000000")
 DASHES = ("-", "--", ":", "-.")
@@ -82,7 +84,7 @@ def values(numbers: Sequence[float | None]) -> Floats:
     return np.array(numbers, np.float64)
 
 
-def render(figure: Figure) -> dict[str, bytes]:
+def _render(figure: Figure) -> dict[str, bytes]:
     """PNG at 300 dpi, and PDF."""
     png, pdf = io.BytesIO(), io.BytesIO()
     if layout := figure.get_layout_engine():
@@ -91,3 +93,11 @@ def render(figure: Figure) -> dict[str, bytes]:
     figure.savefig(png, format="png", dpi=300, pil_kwargs={"compress_level": 2})
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}
+
+
+def render_all(figures: Sequence[Figure], workers: int | None) -> list[dict[str, bytes]]:
+    """The largest are begun first. Matplotlib is not safe on threads."""
+    order = sorted(figures, key=lambda figure: -len(figure.axes))
+    rendered = parallel_map(_render, order, workers=workers if can_fork() else 1, forks=True)
+    by_figure = dict(zip(order, rendered, strict=True))
+    return [by_figure[figure] for figure in figures]

@@ -58,8 +58,9 @@ class Summary:
         name: str,
         grid: Grid,
         workers: int | None,
+        forks: bool = False,
     ) -> Self:
-        """`read` gives an image, and its name for messages."""
+        """`read` gives an image, and its name for messages. `forks` is as in `parallel_map`."""
         require_region_shape(grid.shape, name)
         rings = Rings(Grid(grid.shape))
 
@@ -72,7 +73,7 @@ class Summary:
             digest = np.frombuffer(hashlib.sha256(image.data).digest(), np.uint64)[0]
             return features, texture_descriptors(image), spectrum, grey, digest
 
-        rows = parallel_map(look, range(count), workers=workers, label=f"Measuring {name}")
+        rows = parallel_map(look, range(count), workers=workers, label=f"Measuring {name}", forks=forks)
         features, descriptors, spectra, grey, hashes = map(np.array, zip(*rows, strict=True))
         return cls(
             name=name,
@@ -110,7 +111,7 @@ class Summary:
         def read(offset: int) -> tuple[Floats, str]:
             return field.image(indices[offset], seed=seed), f"an image of {name}"
 
-        return cls.measure(read, len(indices), name=name, grid=field.grid, workers=workers)
+        return cls.measure(read, len(indices), name=name, grid=field.grid, workers=workers, forks=True)
 
     @classmethod
     def embedded(cls) -> tuple[Self, NDArray[np.str_]]:

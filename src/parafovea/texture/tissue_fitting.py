@@ -168,7 +168,9 @@ class TissueSearch:
         job = _Simulate(self.model(), self.start[kind] + self.spread * traits, self.options.seed, self.rounds_run)
         kept = Resumable(job, self.journal / str(self.rounds_run)) if self.journal else job
         self.rounds_run += 1
-        batches = parallel_map(kept, range(math.ceil(len(traits) / IMAGES_PER_JOB)), workers=self.workers, travels=True)
+        batches = parallel_map(
+            kept, range(math.ceil(len(traits) / IMAGES_PER_JOB)), workers=self.workers, travels=True, forks=True
+        )
         return traits, np.concatenate(list(batches)), kind
 
     def level(self) -> Tissue:

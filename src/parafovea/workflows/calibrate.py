@@ -48,7 +48,7 @@ def calibrate(
     elif any(row.task == "search" for row in result.residuals):
         result.notes.append("The searching observer of `parafovea search` is not fitted: add --trials N for that.")
     if folder:
-        save(result, lambda: calibration_report(result, experiment_toml(result.experiment, folder)), folder)
+        save(result, lambda: calibration_report(result, experiment_toml(result.experiment, folder)), folder, workers)
     if target:
         write_files(target.parent, {target.name: experiment_toml(result.experiment, target.parent).encode()})
     return result

@@ -151,5 +151,5 @@ def compare(
         settings=software_settings() | settings,
         readings=readings,
     )
-    save(result, lambda: comparison_report(result), out_folder)
+    save(result, lambda: comparison_report(result), out_folder, workers)
     return result

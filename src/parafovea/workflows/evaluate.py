@@ -87,5 +87,5 @@ def evaluate(
         settings=software_settings() | settings,
         reading=reading,
     )
-    save(result, lambda: evaluation_report(result), folder)
+    save(result, lambda: evaluation_report(result), folder, workers)
     return result

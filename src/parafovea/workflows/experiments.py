@@ -48,7 +48,7 @@ def run_and_save(
             loaded.experiment, device=device, workers=workers, stored_inputs=loaded.inputs, journal=journal
         )
     found = replace(found, notes=[*loaded.notes, *found.notes])
-    save(found, lambda: report(found), folder)
+    save(found, lambda: report(found), folder, workers)
     if journal:
         shutil.rmtree(journal, ignore_errors=True)
     results: Results = found

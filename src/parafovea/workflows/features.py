@@ -60,5 +60,5 @@ def features(
             "device": device,
         },
     )
-    save(result, lambda: features_report(result), folder)
+    save(result, lambda: features_report(result), folder, workers)
     return result

@@ -95,7 +95,12 @@ def fit_groups(
         ],
         settings=_settings(real, chosen) | {"group_by": str(group_by)},
     )
-    save(result, lambda: group_report(result) if isinstance(result, GroupFits) else tissue_group_report(result), folder)
+    save(
+        result,
+        lambda: group_report(result) if isinstance(result, GroupFits) else tissue_group_report(result),
+        folder,
+        workers,
+    )
     for name in fits:
         _forget_journal(folder and folder / name)
     return result
@@ -171,7 +176,7 @@ def _fit_one(
         found, model=model, notes=[*real.notes, *found.notes], settings=settings | {"model": model.settings()}
     )
     report: Any = fit_report if isinstance(result, Fit) else tissue_report
-    save(result, lambda: report(result, real.pictures(members)), folder)
+    save(result, lambda: report(result, real.pictures(members)), folder, workers)
     return result
 
 

@@ -37,7 +37,7 @@ def inspect(
         planes = images.read(block.start, block.stop).reshape(-1, math.prod(images.image_shape[-2:]))
         return planes.min().item(), planes.max().item(), planes.mean(axis=1, dtype=np.float64)
 
-    parts = blocks(len(images), math.prod(images.image_shape), block_size=1 << 21)
+    parts = blocks(len(images), math.prod(images.image_shape), block_size=1 << 20)
     lows, highs, means = zip(*parallel_map(look, parts, workers=workers, label="Reading images"), strict=True)
     slice_means = np.concatenate(means)
     constant = ["It is constant, so no other command can use it."] if min(lows) == max(highs) else []

@@ -26,7 +26,7 @@ def checked_folder(out: str | Path | None) -> Path | None:
     return folder
 
 
-def save(result: Document, make_report: Callable[[], Report], folder: Path | None) -> None:
+def save(result: Document, make_report: Callable[[], Report], folder: Path | None, workers: int | None = None) -> None:
     """Write results.json, the tables, the plots and the page, all or none.
 
     They replace the last run of the same command. Any other file in their way is kept, in a new subfolder.
@@ -36,7 +36,7 @@ def save(result: Document, make_report: Callable[[], Report], folder: Path | Non
     from parafovea.report.page import report_files
 
     document = result.to_dict()
-    files = report_files(make_report, document)
+    files = report_files(make_report, document, workers)
     files["results.json"] = json_text(document | {"files": sorted(files)}).encode()
     kind, earlier = _earlier_run(folder)
     ours = earlier if kind == document["format"] else set()

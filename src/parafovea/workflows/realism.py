@@ -83,7 +83,7 @@ def realism(
         "inputs": {"reference": real.summary.digest, "tested": summary.digest},
     }
     result = replace(found, notes=[*notes, *found.notes], settings=settings)
-    save(result, lambda: realism_report(result, real.pictures() | {"tested": shown}), folder)
+    save(result, lambda: realism_report(result, real.pictures() | {"tested": shown}), folder, workers)
     return result
 
 

@@ -75,5 +75,5 @@ def spectrum(
         settings=software_settings() | source.settings() | {"band": band, "inputs": dict(regions.digests)},
         measurement=measured,
     )
-    save(result, lambda: spectrum_report(result), folder)
+    save(result, lambda: spectrum_report(result), folder, workers)
     return result

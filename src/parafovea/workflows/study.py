@@ -143,5 +143,5 @@ def analyze_study(
             search_trials=search_trials,
             workers=workers,
         )
-    save(result, lambda: analysis_report(result), destination)
+    save(result, lambda: analysis_report(result), destination, workers)
     return result

@@ -6,7 +6,7 @@ They are always the same images, so the result is repeatable. It is smoothed ove
 from functools import lru_cache
 
 import numpy as np
-from scipy.stats import norm, qmc
+from scipy import special
 
 from parafovea.backgrounds.tissue.anatomy import amplitude_profile
 from parafovea.backgrounds.tissue.canvas import RADII, Sheet
@@ -51,9 +51,10 @@ def _profiles(settings: str, workers: int | None) -> Floats:
     """Over `RADII`: the power, then each harmonic's weight relative to it."""
     field = Tissue.model_validate_json(settings).load()
     count = IMAGES if field.grid.size <= 2 * SIDE_PX**2 else FEWEST_IMAGES
-    # Traits are spread more evenly than by chance.
-    uniform = qmc.Sobol(1 + NORMALS, rng=0).random(count)
-    traits = [field.traits(row[0], norm.ppf(row[1:])) for row in uniform]
+    # A Latin hypercube spreads each trait more evenly than chance would.
+    evenly = np.tile((np.arange(count)[:, None] + 0.5) / count, 1 + NORMALS)
+    uniform = trial_rng(0, Stream.BACKGROUND, _OWN_STREAM, _OWN_STREAM).permuted(evenly, axis=0)
+    traits = [field.traits(row[0], special.ndtri(row[1:])) for row in uniform]
 
     def slopes_power(index: int) -> Floats:
         """The slopes' spectrum is nearly flat, so little leaks through the window."""
@@ -63,7 +64,7 @@ def _profiles(settings: str, workers: int | None) -> Floats:
         power: Floats = periodograms(tapered(slopes[:, None])).sum(axis=(0, 1), dtype=np.float64)
         return power
 
-    total = sum(parallel_map(slopes_power, range(count), workers=workers, label="Spectrum of tissue"))
+    total = sum(parallel_map(slopes_power, range(count), workers=workers, label="Spectrum of tissue", forks=True))
     rows, cols = field.grid.shape
     sheet = Sheet((rows - 1, cols - 1))
     expected = np.mean([amplitude_profile(field.named(values)) ** 2 for values in traits], axis=0)

@@ -210,7 +210,9 @@ class Simulation:
         job, workers = self if journal is None else Resumable(self, journal), self._workers_that_fit()
         found: dict[_Key, Floats] = {}
         report_progress("Trials", 0, total := len(_TRUTHS) * len(self.backgrounds))
-        for part, result in enumerate(parallel_map(job, range(len(self._parts)), workers=workers, travels=True)):
+        forks = self.scene.bench.regions is None  # or each copy would make every group's templates
+        results = parallel_map(job, range(len(self._parts)), workers=workers, travels=True, forks=forks)
+        for part, result in enumerate(results):
             keys = self._keys(part)
             ends = np.cumsum(result[: len(keys)]).astype(np.intp)
             found |= dict(zip(keys, np.split(result[len(keys) :], ends[:-1]), strict=True))

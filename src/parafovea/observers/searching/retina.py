@@ -119,11 +119,17 @@ class Retina:
         count = int(np.clip(NOISE_POINTS // (len(slices) * lattice.size), 1, MOST_NOISE_IMAGES))
         field = GaussianField(self.noise, 0.0)
 
-        def image_maps(index: int) -> Array:
-            spectra = self.spectra(field.sample(range(index, index + 1), seed=seed, workers=self.workers)[0, ...])
-            return self.maps(spectra, slices, (0, 0), self.workers)
+        def image_maps(index: int, workers: int | None = 1) -> Array:
+            volume = field.sample(range(index, index + 1), seed=seed, workers=workers)[0, ...]
+            spectra = centred_spectra(volume, self.noise, 0.0, self.width, periodic=True, workers=workers)
+            del volume
+            return self.maps(spectra, slices, (0, 0), workers)
 
-        maps = image_maps(0)[None, ...] if count == 1 else xp.stack([image_maps(index) for index in range(count)])
+        if count == 1:
+            maps = image_maps(0, self.workers)[None, ...]
+        else:
+            _ = self.filters
+            maps = xp.stack(list(parallel_map(image_maps, range(count), workers=self.workers)))
         rounded = xp.empty(maps.shape, dtype=xp.int8)
         for start in range(0, maps.shape[-1], lattice.size):
             own = maps[..., start : start + lattice.size]
