@@ -7,9 +7,20 @@ from parafovea.compute.caches import provide_cache_folders
 from parafovea.errors import InputError
 
 
+def _spare_imports_from_collection() -> None:
+    """Searching modules for garbage would take most of a second, and they never go."""
+    known = 0
+
+    def before_collection(*_: object) -> None:
+        nonlocal known
+        if known != (known := len(sys.modules)):
+            gc.freeze()
+
+    gc.callbacks.append(before_collection)
+
+
 def run() -> None:
-    # Full collections, during the imports and at exit, would spend most of a second on modules that never go.
-    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    _spare_imports_from_collection()
     try:
         provide_cache_folders()
     except (InputError, OSError) as error:
@@ -19,7 +30,7 @@ def run() -> None:
     try:
         main()
     finally:
-        gc.freeze()
+        gc.freeze()  # the same at exit
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from skimage.feature import graycomatrix, graycoprops
 from parafovea import InputError
 from parafovea.texture import counting
 from parafovea.texture.features import LARGEST_BALANCE, NAMES, texture_features
+from parafovea.texture.smoothing import smoothed
 from parafovea.texture.summary import sample_regions
 
 REGION = sample_regions()[0].astype(np.float64)
@@ -106,3 +107,9 @@ def test_balance_stays_finite_at_its_pole():
 def test_images_without_features_are_refused(image, message):
     with pytest.raises(InputError, match=message):
         texture_features(image)
+
+
+@pytest.mark.parametrize(("shape", "sigma"), [((40, 33), 1), ((40, 33), 2), ((4, 5), 2)])
+def test_smoothing_is_scipys_gaussian_filter(shape, sigma):
+    image = np.random.default_rng(0).standard_normal(shape)
+    np.testing.assert_allclose(smoothed(image, sigma), ndimage.gaussian_filter(image, sigma), atol=1e-6)

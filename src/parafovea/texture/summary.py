@@ -19,7 +19,6 @@ from parafovea.geometry import Grid
 from parafovea.io import ImageSet
 from parafovea.spectra.estimate import periodograms, tapered
 from parafovea.spectra.radial import Rings
-from parafovea.texture.descriptors import texture_descriptors
 from parafovea.texture.features import require_region_shape, texture_features
 
 EMBEDDED = "mias"
@@ -61,6 +60,8 @@ class Summary:
         forks: bool = False,
     ) -> Self:
         """`read` gives an image, and its name for messages. `forks` is as in `parallel_map`."""
+        from parafovea.texture.descriptors import texture_descriptors
+
         require_region_shape(grid.shape, name)
         rings = Rings(Grid(grid.shape))
 
