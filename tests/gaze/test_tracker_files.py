@@ -155,3 +155,16 @@ def test_recordings_of_one_name_stay_apart():
     tables = [dict(zip(("time_s", "x", "y"), sampled(path), strict=True)) for path in (PATH, PATH[:1])]
     result = analyze_gaze(*tables, pixels_per_degree=45)
     assert [sum(row.recording == each.recording for row in result.fixations) for each in result.recordings] == [3, 1]
+
+
+@pytest.mark.parametrize("centre", [0, 15])
+def test_positions_in_degrees_are_refused(centre):
+    x, y = centre + np.random.default_rng(0).uniform(-10, 10, (2, 200))
+    with pytest.raises(InputError, match="as degrees or centimetres would be"):
+        analyze_gaze({"time_s": np.arange(200) / 100, "x": x, "y": y}, pixels_per_degree=40)
+
+
+def test_pixels_stay_pixels_when_the_eye_is_mostly_lost():
+    x, y = np.r_[np.full(300, -1.0), np.full(100, 400.0)], np.r_[np.full(300, -1.0), np.full(100, 300.0)]
+    found = analyze_gaze({"time_s": np.arange(400) / 100, "x": x, "y": y}, pixels_per_degree=40, screen_px=(800, 600))
+    assert [(each["x"], each["y"]) for each in found.to_dict()["fixations"]] == [(400, 300)]

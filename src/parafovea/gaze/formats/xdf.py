@@ -48,7 +48,9 @@ def read_xdf(path: Path, options: GazeOptions) -> Recording:
     finally:
         log.removeHandler(complaints)
     notes = [f"{path} is cut short or damaged: only the parts that could be read were used."] * (not is_whole)
-    return Recording(str(path), gaze["time_stamps"][order], x, y, "XDF", unit_of(x, y), markers=markers, notes=notes)
+    return Recording(
+        str(path), gaze["time_stamps"][order], x, y, "XDF", unit_of(x, y, str(path)), markers=markers, notes=notes
+    )
 
 
 def _require_possible_counts(path: Path) -> None:
