@@ -34,6 +34,7 @@ class Measured:
 def run_python(arguments, *, variables=None):
     """Wall time, peak memory in GB, and standard output."""
     start, environment = time.perf_counter(), os.environ | (variables or {})
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     words = [sys.executable, *map(str, arguments)]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, env=environment) as process:
         output = process.stdout.read()

@@ -6,8 +6,10 @@ The ratio is the baseline's warm time over ours. All inputs are simulated.
 """
 
 import argparse
+import json
 import os
 import platform
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,7 +20,7 @@ import evaluation
 import people
 import prediction
 import textures
-from harness import FOLDER, FailedError, cells, cold_and_warm, command, python, ratio, row, seconds, table
+from harness import FOLDER, FailedError, cells, cold_and_warm, command, python, ratio, row, run_python, seconds, table
 
 FEATURES = prediction.FEATURES | evaluation.FEATURES | textures.FEATURES | people.FEATURES
 SCRIPTS = {"search": (), "studies": (), "tissue": (), "volumes": ("speed",)}
@@ -28,7 +30,8 @@ PAPERS = {"lago2017": "reproduce lago2017", "castella2008": "reproduce castella2
 ON_REQUEST = ("castella2008", "genetic")
 """These take minutes each."""
 COLUMNS = ("Input", "Python, cold", "Python, warm", "Command", "Memory", "Baseline", "Ratio")
-LONGEST_ON_ONE_WORKER_S = 12
+LONGEST_REPEATED_AT_TEN_TIMES_S = 1.3
+"""Workers are compared on the large input too, where the usual one takes less than this."""
 
 
 @contextmanager
@@ -57,14 +60,15 @@ def start_up(feature, kernel_cache):
     """On the small input, with its report, which brings the most imports."""
     arguments = feature.small.command.split() + ["--out", "report"] * feature.has_report
     first = command(*arguments, repeats=1, variables={"NUMBA_CACHE_DIR": kernel_cache})
-    work = cold_and_warm("from parafovea.cli import main", f"main({arguments})", longest_repeated=1e9)
-    later = command(*arguments)
-    return [seconds(each) for each in (first.seconds, later.seconds, later.seconds - work.seconds)]
+    later, timer = command(*arguments), [FOLDER / "startup.py", *arguments, *["--workers", 1] * feature.has_workers]
+    spent = statistics.median(float(run_python(timer)[2].split()[-1]) for _ in range(3))
+    return [seconds(each) for each in (first.seconds, later.seconds, spent)]
 
 
 def two_workers(case):
-    one, two = (cold_and_warm("", case.python(workers=count)).seconds for count in (1, 2))
-    return case.size, seconds(one), seconds(two), ratio(one / two)
+    output = run_python([FOLDER / "workers.py", case.python(workers=1), case.python(workers=2)])[2]
+    alone, gain, limit = json.loads(output)
+    return case.size, seconds(alone), f"{gain:.2f}×", f"{limit:.2f}×"
 
 
 def run_feature(name, feature, summaries, kernel_cache):
@@ -74,13 +78,11 @@ def run_feature(name, feature, summaries, kernel_cache):
         measure(feature.small)
     with inputs_of(feature.usual):
         usual = measure(feature.usual)
-        # Threads are compared on the largest input that there is time for.
-        on_usual = 2 * 10 * usual[0] > LONGEST_ON_ONE_WORKER_S
-        if feature.has_workers and on_usual:
+        if feature.has_workers:
             summaries["workers"].append([name, *two_workers(feature.usual)])
     with inputs_of(feature.large):
         large = measure(feature.large)
-        if feature.has_workers and not on_usual:
+        if feature.has_workers and usual[0] < LONGEST_REPEATED_AT_TEN_TIMES_S:
             summaries["workers"].append([name, *two_workers(feature.large)])
     summaries["growth"].append([name, ratio(large[0] / usual[0]), ratio(large[1] / usual[1])])
     for case in feature.others:
@@ -101,17 +103,15 @@ def run_paper(name):
 
 
 def print_summaries(summaries):
-    table("Start-up, on the small input with its report", ("Feature", "First run", "Later", "Of which start-up"))
+    table("Start-up, on the small input with its report", ("Feature", "First run", "Later", "Imports and kernels"))
     cells("`--help`", "", *[seconds(command("--help", repeats=7).seconds)] * 2)
     for line in summaries["start"]:
         cells(*line)
-    print(
-        "\nA first run compiles the kernels that no row above it has. Start-up is the command less a warm call of it."
-    )
+    print("\nA first run compiles the kernels that no row above it has.")
     table("Growth from the usual input to ten times its size", ("Feature", "Warm time", "Memory"))
     for line in summaries["growth"]:
         cells(*line)
-    table("Two workers against one, warm", ("Feature", "Input", "One", "Two", "Gain"))
+    table("Two workers against one, warm", ("Feature", "Input", "One worker", "Gain", "Two copies"))
     for line in summaries["workers"]:
         cells(*line)
 
