@@ -52,3 +52,13 @@ def test_white_noise_stays_white_on_the_longer_grid(shape):
     assert wide.grid.shape == tuple(2 * length for length in shape)
     np.testing.assert_allclose(wide.planes, noise.planes.max(), rtol=1e-6)
     assert wide.variance == pytest.approx(noise.planes.max())
+
+
+def test_the_check_counts_the_gradients_that_the_spectrum_of_tissue_leaves_out():
+    tissue = {"background": {"model": "tissue", "shape": (64, 64)}}
+    scene = Scene(Experiment.parse(experiment((64, 64), 12) | tissue))
+    (pairing,) = scene.conditions[0].pairings
+    template, images = scene.bench.templates([pairing])[pairing], scene.ensemble.sample(range(100), seed=1)
+    measured = template.scorer()(images - images.mean(axis=(2, 3), keepdims=True)).std() / template.noise_variance**0.5
+    assert measured > 2
+    assert scene.bench.wrapping_ratios([pairing])[pairing] == pytest.approx(measured, rel=0.3)

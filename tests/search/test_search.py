@@ -228,6 +228,34 @@ def test_on_very_smooth_lumps_the_signal_keeps_away_from_the_borders():
     assert found.result("spot").false_alarm_rate < 0.2
 
 
+def lumpy_search(model, shape, bound, **background):
+    spot = {"kind": "gaussian", "sigma_px": 0.6, "amplitude": 1, "seconds_per_slice": 0.1}
+    background |= {"model": model, "shape": shape}
+    experiment = {"background": background, "signals": {"spot": spot}, "tasks": ["search"]}
+    return search(experiment, trials=24, changes={"searcher.bounds": [bound], "searcher.pairs_per_background": 1})
+
+
+def test_a_scanning_hotelling_keeps_away_from_the_ends_of_a_stack():
+    blobs = {"alpha": 1, "beta": 1.5, "length_px": 3, "width_px": 3, "clusters": 1000, "blobs": 1}
+    blobs |= {"spread_along_px": 0, "spread_across_px": 0}
+    found = lumpy_search("lumpy", (24, 48, 48), "hotelling", layers={"main": blobs})
+    searching, scanning = found.records
+    assert scanning.condition.sight.lattice.first[0] > searching.condition.sight.lattice.first[0]
+    assert any("scanning hotelling observer responds to the images' borders" in note for note in found.notes)
+    sight, ensemble = scanning.condition.sight, scanning.condition.scene.ensemble
+    retina, volumes = sight.retina(), ensemble.sample(range(16), seed=9)
+    spectra = [retina.spectra(volume, ensemble.mean, periodic=False) for volume in volumes]
+    sds = np.std([retina.maps(each, np.arange(24), (0, 0)) for each in spectra], axis=(0, 2))
+    assert sds[searching.condition.sight.lattice.first[0]] > 2
+    assert sds[[sight.lattice.first[0], sight.lattice.last[0]]].max() < 1.4
+
+
+def test_a_template_that_sees_the_borders_from_everywhere_is_refused_unless_they_meet():
+    with pytest.raises(InputError, match="spot: these images do not wrap around"):
+        lumpy_search("rolland", (24, 48, 48), "hotelling")
+    assert len(lumpy_search("rolland", (24, 48, 48), "hotelling", periodic=True).results) == 2
+
+
 def test_the_output_of_gaze_is_replayed(tmp_path):
     """At zoom 2 from the corner (100, 50), image pixel (row 10, col 20) is at x 140.5, y 70.5."""
     (tmp_path / "ann.asc").write_text(

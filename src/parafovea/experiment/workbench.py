@@ -10,15 +10,19 @@ import numpy as np
 
 from parafovea.backgrounds import AnyBackground, Ensemble, Regions
 from parafovea.backgrounds.gaussian_field import GaussianField
+from parafovea.backgrounds.tissue.field import TissueField
 from parafovea.backgrounds.transfer import Transfer
-from parafovea.compute.arrays import Device, Floats
+from parafovea.compute.arrays import Array, Device, Floats, namespace_of
 from parafovea.compute.parallel import parallel_map
-from parafovea.experiment.wrapping import unwrapped, wrapping_ratio
+from parafovea.experiment.wrapping import unwrapped, usual_gradients, wrapping_ratio
 from parafovea.geometry import Display, Grid
 from parafovea.observers import Observer, Template
 from parafovea.signals import Rendered, Signal
 from parafovea.spectra import NoiseSpectrum
 from parafovea.spectra.resolution import wide_field_and_its_crops
+
+PILOT_VOXELS = 1 << 21
+MOST_PILOTS = 32
 
 
 @dataclass(frozen=True)
@@ -98,13 +102,27 @@ class Workbench:
     def is_periodic(self) -> bool:
         return isinstance(self.ensemble, GaussianField) or bool(getattr(self.background, "periodic", False))
 
+    def pilots(self) -> list[Array]:
+        """A few backgrounds, the same for any seed, which the caller may overwrite. Small ones are made only once."""
+        if self.ensemble.grid.size > PILOT_VOXELS:
+            return [self.ensemble.sample(range(1), seed=0, workers=self.workers)[0, ...]]
+        return [namespace_of(each).asarray(each, copy=True) for each in self._small_pilots]
+
+    @cached_property
+    def _small_pilots(self) -> list[Array]:
+        available = len(self.regions or range(MOST_PILOTS))
+        count = min(PILOT_VOXELS // self.ensemble.grid.size, MOST_PILOTS, available)
+        indices = [index * available // count if self.regions else index for index in range(count)]
+        return [self.ensemble.sample(range(i, i + 1), seed=0, workers=self.workers)[0, ...] for i in indices]
+
     def wrapping_ratios(self, pairings: Iterable[Pairing]) -> dict[Pairing, float]:
         """For a model whose images are not periodic: each closed form's d′, over the d′ on those images."""
         templates, noise = self.templates(pairings), self.ensemble.noise
         if new := [pairing for pairing in templates if pairing not in self._wrapping_ratios]:
             wide = unwrapped(noise)
+            gradients = usual_gradients(self.pilots()) if isinstance(self.ensemble, TissueField) else None
             ratios = parallel_map(
-                lambda pairing: wrapping_ratio(templates[pairing], noise, wide),
+                lambda pairing: wrapping_ratio(templates[pairing], noise, wide, gradients),
                 new,
                 workers=self.workers,
                 label="Checking the edges",

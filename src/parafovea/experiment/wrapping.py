@@ -4,11 +4,12 @@ The spectrum is interpolated onto a grid twice as long. A template, padded with 
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from parafovea.compute import fft
-from parafovea.compute.arrays import Floats, blocks, to_host
+from parafovea.compute.arrays import Array, Floats, blocks, namespace_of, to_host
 from parafovea.geometry import Grid, Layers
 from parafovea.geometry.layers import centred
 from parafovea.observers.base import LayeredTemplate, Template
@@ -39,11 +40,26 @@ def unwrapped(noise: NoiseSpectrum) -> NoiseSpectrum:
     return NoiseSpectrum(Grid(tuple(shape[-noise.grid.ndim :])), noise.xp.asarray(planes))
 
 
-def wrapping_ratio(template: Template, noise: NoiseSpectrum, wide: NoiseSpectrum) -> float:
-    """The closed form's d′, over the template's on images that do not wrap. `wide` is `unwrapped(noise)`."""
+def usual_gradients(images: Sequence[Array]) -> Array:
+    """(2, 1, rows, cols): a ramp down and one across, each with the root mean square of the images' own rise."""
+    planes = np.stack([to_host(each)[0] for each in images]).astype(np.float64)
+    down, across = (np.linspace(-0.5, 0.5, length) for length in planes.shape[1:])
+    rises = (planes[:, -1] - planes[:, 0]).mean(axis=1), (planes[:, :, -1] - planes[:, :, 0]).mean(axis=1)
+    sizes = np.sqrt(np.mean(np.square(rises), axis=1))
+    ramps = np.stack(np.broadcast_arrays(sizes[0] * down[:, None], sizes[1] * across))
+    return namespace_of(images[0]).asarray(ramps[:, None].astype(np.float32))
+
+
+def wrapping_ratio(template: Template, noise: NoiseSpectrum, wide: NoiseSpectrum, gradients: Array | None) -> float:
+    """The closed form's d′, over the template's on images that do not wrap.
+
+    `wide` is `unwrapped(noise)`. `gradients` are the `usual_gradients`, if the spectrum leaves them out.
+    """
     if not 0 < template.dprime < math.inf:
         return 1.0
     variance = _variance(template, noise.omits_mean, wide) + template.channel_variance
+    if gradients is not None:
+        variance += float(np.sum(template.scorer(noise.xp)(gradients) ** 2))
     return math.sqrt(max(variance, 1e-300) / (template.noise_variance + template.channel_variance))
 
 

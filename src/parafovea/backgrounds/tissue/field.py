@@ -117,5 +117,5 @@ class TissueField:
             *self.origin_notes(),
             "Tissue is not Gaussian. A closed-form d′ does not need that, but its AUC assumes normal scores.",
             "Its spectrum is measured on some of its images, and leaves out their means and steady gradients. A "
-            "closed-form d′ is good to about 10%, or 20% for NPW; --trials measures d′ on the images themselves.",
+            "closed-form d′ is good to about 15%; --trials measures d′ on the images themselves.",
         )

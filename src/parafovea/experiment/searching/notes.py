@@ -64,8 +64,6 @@ def _searcher(condition: Condition) -> Iterator[str]:
         yield "The searcher is not calibrated to people. `parafovea calibrate --trials N` fits it to your readers."
     if not condition.amplitude:
         yield f"At an amplitude of 0 the reader seeks a signal with a foveal d′ of {DPRIME_SOUGHT_WITHOUT_A_SIGNAL:g}."
-    if condition.bound and not condition.scene.bench.is_periodic:
-        yield "A scanning Hotelling or NPWE observer can respond to the borders of these images, and lose by it."
     if task.area_px or task.area_mm or task.area_deg:
         yield "The area in tasks.search is not used: the searcher searches the images themselves."
     if experiment.fixations:
@@ -82,10 +80,12 @@ def _places(condition: Condition) -> Iterator[str]:
             f"{lattice.spacing[2]:.2g} pixels apart, with one on the signal. Some sharp peaks of noise fall between "
             "them, which flatters it: searcher.spacing_px = 1 scores every voxel."
         )
-    if lattice.first[1:] != condition.sight.signal.origins_within(lattice.grid.volume_shape)[0][1:]:
+    if lattice.first != condition.sight.signal.origins_within(lattice.grid.volume_shape)[0]:
+        slices, rows, cols = lattice.first
         yield (
-            f"The templates respond to the images' borders, so {condition.signal} is placed and sought at least "
-            f"{lattice.first[1]} rows and {lattice.first[2]} columns from them."
+            f"The {condition.observer} observer responds to the images' borders, so it is shown {condition.signal} "
+            f"and seeks it at least {f'{slices} slices, ' * condition.scene.is_stack}{rows} rows and {cols} columns "
+            "from them."
         )
     if condition.scene.is_stack and lattice.first[0] == lattice.last[0]:
         yield f"{condition.signal} fills the stack's depth, so its slice is known, and only its place in it is sought."

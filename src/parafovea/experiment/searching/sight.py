@@ -18,14 +18,17 @@ from parafovea.experiment.workbench import Pairing, Workbench
 from parafovea.geometry import Layers
 from parafovea.io.tables import digest_of
 from parafovea.observers import FoveatedCHO, Template
+from parafovea.observers.searching.borders import clear_of_borders
 from parafovea.observers.searching.lattice import Lattice
 from parafovea.observers.searching.retina import Retina, response_widths
 from parafovea.spectra import NoiseSpectrum
 from parafovea.trials.eccentricity import WIDEST_ECCENTRICITY_DEG
 
 CELLS_PER_STEP = 3
-PILOT_VOXELS = 1 << 21
-MOST_PILOTS = 32
+BORDERS_EVERYWHERE = (
+    "these images do not wrap around, and the template responds to their borders even in the middle: "
+    "use larger images, or background.periodic = true for a lumpy model"
+)
 
 
 def foveated_observer(scene: Scene) -> FoveatedCHO:
@@ -75,20 +78,21 @@ class Sight:
         )
         cell_px = display.image_pixels_per_degree / searcher.steps_per_degree / CELLS_PER_STEP
         sight = cls(scene.bench, pairings, lattice, cell_px)
-        made[key] = sight if scene.bench.is_periodic else sight._clear_of_borders(scene)
+        made[key] = sight._clear_of_borders(scene, f"signals.{signal}", along_slices=observer.design == "volumetric")
         return made[key]
 
-    def _clear_of_borders(self, scene: Scene) -> Self:
+    def _clear_of_borders(self, scene: Scene, where: str, *, along_slices: bool) -> Self:
         """On a very smooth background even the bend where two borders meet passes for a signal: keep away from it."""
-        ensemble, retina, regions = scene.ensemble, self.retina(), scene.bench.regions
-        count = int(np.clip(PILOT_VOXELS // scene.grid.size, 1, min(MOST_PILOTS, len(regions or range(MOST_PILOTS)))))
-        indices = (np.arange(count) * (len(regions) if regions else count) // count).tolist()
-        volumes = (ensemble.sample(range(i, i + 1), seed=0, workers=scene.bench.workers)[0, ...] for i in indices)
-        margin = retina.border_margin(retina.spectra(volume, ensemble.mean, periodic=False) for volume in volumes)
-        return replace(self, lattice=self.lattice.within(margin))
+        if scene.bench.is_periodic:
+            return self
+        retina, mean = self.retina(), scene.ensemble.mean
+        spectra = (retina.spectra(volume, mean, periodic=False) for volume in scene.bench.pilots())
+        if (lattice := clear_of_borders(retina, spectra, along_slices=along_slices and scene.is_stack)) is None:
+            raise InputError(f"{where}: {BORDERS_EVERYWHERE}")
+        return replace(self, lattice=lattice)
 
     def scanning(self, scene: Scene, signal: str, name: str, made: dict[Any, "Sight"]) -> "Sight":
-        """The same box, all scored by one observer of the experiment, on a lattice that is fine enough for it."""
+        """The same box, less any margins of its own, all scored by one observer on a lattice that is fine enough."""
         if (observer := scene.experiment.observers.get(name)) is None:
             known = ", ".join(scene.experiment.observers)
             raise InputError(f"searcher.bounds: the experiment has no observer {name!r}: use one of {known}")
@@ -96,11 +100,10 @@ class Sight:
         box, spacing_px = (self.lattice.first, self.lattice.last), scene.experiment.searcher.spacing_px
         if (key := (pairing, box, spacing_px, self.cell_px)) not in made:
             template = scene.bench.templates([pairing])[pairing]
-            _require_usable(template, f"searcher.bounds: {name} for {signal}")
+            _require_usable(template, where := f"searcher.bounds: {name} for {signal}")
             widths = response_widths(template, self.signal, scene.ensemble.noise)
-            made[key] = Sight(
-                self.bench, (pairing,), Lattice.fitting(scene.grid, widths, *box, spacing_px), self.cell_px
-            )
+            sight = Sight(self.bench, (pairing,), Lattice.fitting(scene.grid, widths, *box, spacing_px), self.cell_px)
+            made[key] = sight._clear_of_borders(scene, where, along_slices=True)
         return made[key]
 
     @cached_property

@@ -71,12 +71,12 @@ class Lattice:
         counts = ((last - first + 1) / max(width / SAMPLES_PER_WIDTH, step) for first, last, width, step in sides)
         return sum(math.log(max(1.0, count)) for count in counts)
 
-    def within(self, margin: tuple[int, int]) -> Self:
-        """With its box at least so many rows and columns from the borders."""
-        _, rows, cols = self.grid.volume_shape
-        first = self.first[0], max(self.first[1], margin[0]), max(self.first[2], margin[1])
-        last = self.last[0], min(self.last[1], rows - 1 - margin[0]), min(self.last[2], cols - 1 - margin[1])
-        return replace(self, first=first, last=last) if all(np.less_equal(first, last)) else self
+    def within(self, margins: Voxel) -> Self:
+        """With its box at least so many slices, rows and columns from the borders, along the axes that have room."""
+        ends = np.subtract(self.grid.volume_shape, 1)
+        first, last = np.maximum(self.first, margins), np.minimum(self.last, ends - margins)
+        first, last = np.where(first <= last, [first, last], [self.first, self.last]).tolist()
+        return replace(self, first=tuple(first), last=tuple(last))
 
     def holds(self, location: Voxel) -> bool:
         return all(first <= at <= last for first, at, last in zip(self.first, location, self.last, strict=True))

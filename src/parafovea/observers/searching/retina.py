@@ -1,7 +1,6 @@
 """One signal's templates at each eccentricity, and all that can be known of them before a trial."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -21,8 +20,6 @@ from parafovea.spectra import NoiseSpectrum
 NOISE_STEPS_PER_SD = 20
 NOISE_POINTS = 1 << 19
 MOST_NOISE_IMAGES = 48
-BORDER_SD_RATIO = 1.25
-WIDEST_MARGIN = 0.125
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,17 +98,6 @@ class Retina:
         first, stop = max(0, at - reach), min(maps.shape[0], at + reach + 1)
         maps[first:stop, :] += amplitude * self.echo[first - at + reach : stop - at + reach, :]
 
-    def border_margin(self, backgrounds: Iterable[Array]) -> tuple[int, int]:
-        """For how many rows and columns from a border some template responds more than it does inside.
-
-        `backgrounds` are `spectra`.
-        """
-        xp, lattice = self.noise.xp, self.lattice
-        slices = lattice.slices_through(lattice.first)
-        power = sum(xp.mean(self.maps(each, slices, (0, 0), self.workers) ** 2, axis=0) for each in backgrounds)
-        by_point = to_host(power).reshape(-1, *lattice.shape)
-        return _margin(by_point.mean(axis=2), lattice.spacing[1]), _margin(by_point.mean(axis=1), lattice.spacing[2])
-
     def noise_maps(self, seed: int) -> Array:
         """The maps of Gaussian backgrounds, as int8 (images, slices, ...), from which looks draw internal noise."""
         xp, lattice = self.noise.xp, self.lattice
@@ -137,15 +123,6 @@ class Retina:
             own *= NOISE_STEPS_PER_SD / (float(xp.sum(own * own, dtype=xp.float64)) / own.size) ** 0.5
             rounded[..., start : start + lattice.size] = xp.astype(xp.round(xp.clip(own, -127, 127)), xp.int8)
         return rounded
-
-
-def _margin(power: Floats, spacing: float) -> int:
-    """From the mean square of each template's response along an axis."""
-    points = power.shape[1]
-    by_distance = ((power + np.roll(power[:, ::-1], 1, axis=1)) / 2)[:, : 1 + int(WIDEST_MARGIN * points)]
-    inside = power[:, points // 4 : points - points // 4].mean(axis=1, keepdims=True)
-    raised = np.flatnonzero((by_distance > BORDER_SD_RATIO**2 * inside).any(axis=0))
-    return math.ceil((raised[-1] + 1) * spacing) if raised.size else 0
 
 
 def centred_spectra(
