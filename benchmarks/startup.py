@@ -3,7 +3,6 @@
 They are timed where they happen. Give the command one worker, so that none is hidden behind another.
 """
 
-import sys
 import time
 from importlib import _bootstrap
 
