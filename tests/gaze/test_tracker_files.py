@@ -164,7 +164,8 @@ def test_positions_in_degrees_are_refused(centre):
         analyze_gaze({"time_s": np.arange(200) / 100, "x": x, "y": y}, pixels_per_degree=40)
 
 
-def test_pixels_stay_pixels_when_the_eye_is_mostly_lost():
-    x, y = np.r_[np.full(300, -1.0), np.full(100, 400.0)], np.r_[np.full(300, -1.0), np.full(100, 300.0)]
+@pytest.mark.parametrize(("code", "place"), [(-1, (400, 300)), (9999, (0.5, 0.5)), (1e8, (0.5, 0.5))])
+def test_the_unit_does_not_depend_on_how_long_the_eye_is_lost(code, place):
+    x, y = (np.r_[np.full(300, code), np.full(100, each)] for each in place)
     found = analyze_gaze({"time_s": np.arange(400) / 100, "x": x, "y": y}, pixels_per_degree=40, screen_px=(800, 600))
     assert [(each["x"], each["y"]) for each in found.to_dict()["fixations"]] == [(400, 300)]

@@ -39,8 +39,8 @@ class Recording:
     y: Floats
     """NaN where the eye was lost."""
     format: str = "arrays"
-    unit: Literal["px", "screen"] = "px"
-    """Screen pixels, or fractions of a screen whose size is unknown."""
+    unit: Literal["px", "screen", "unstated"] = "px"
+    """Screen pixels, or fractions of a screen whose size is unknown. `read_recording` decides an unstated one."""
     fixations: Fixations | None = None
     """The tracker's own."""
     markers: list[tuple[float, str]] = field(default_factory=list)

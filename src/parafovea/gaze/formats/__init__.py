@@ -23,6 +23,7 @@ _FARTHEST_PX = 20_000
 """Beyond this a position is a tracker's code for a lost eye, such as -32768 or 1e8."""
 _LOSS_CODES = (0, -1, -99, -999, -9999, 9999)
 """So are these, where x and y both have them."""
+_FRACTIONS_BELOW, _PIXELS_FROM = 2, 50
 
 
 def read_recording(source: RecordingLike, options: GazeOptions | None = None) -> Recording:
@@ -49,7 +50,7 @@ def read_recording(source: RecordingLike, options: GazeOptions | None = None) ->
         )
     if options.eye and recording.format not in ("EyeLink ASC", "Tobii Pro Lab", "Gazepoint"):
         raise InputError(f"eye: {recording.name} does not name its eyes: pick columns with --channels X Y")
-    return _with_note_on_origin(_in_pixels(_without_loss_codes(recording), options))
+    return _with_note_on_origin(_in_pixels(_with_unit(_without_loss_codes(recording)), options))
 
 
 def _read_file(source: str | Path, options: GazeOptions) -> Recording:
@@ -79,6 +80,20 @@ def _without_loss_codes(recording: Recording) -> Recording:
     note = f"{recording.name}: {coded.sum():,} samples at a code such as (0, 0), or far off any screen, count as lost."
     lost = np.where(coded, np.nan, 1)
     return replace(recording, x=x * lost, y=y * lost, notes=[*recording.notes, note])
+
+
+def _with_unit(recording: Recording) -> Recording:
+    """In pixels, gaze does not stay near the screen's corner."""
+    if recording.unit != "unstated":
+        return recording
+    some = np.flatnonzero(recording.valid)[:: 1 + len(recording.x) // 10_000]
+    usual = np.median(np.maximum(np.abs(recording.x[some]), np.abs(recording.y[some]))) if len(some) else np.inf
+    if _FRACTIONS_BELOW <= usual < _PIXELS_FROM:
+        raise InputError(
+            f"{recording.name}: half of the positions are within {usual:.3g} of 0, as degrees or centimetres would be: "
+            "convert them to pixels from the screen's top left corner"
+        )
+    return replace(recording, unit="screen" if usual < _FRACTIONS_BELOW else "px")
 
 
 def _with_note_on_origin(recording: Recording) -> Recording:

@@ -1,7 +1,6 @@
 """Gaze in tables: Tobii Pro Lab exports, Gazepoint logs, and any table of time, x and y."""
 
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,6 @@ from parafovea.io.tables import MISSING
 Mask = NDArray[np.bool_]
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6}
 _PLAUSIBLE_HZ = (15, 3000)
-_FRACTIONS_BELOW, _PIXELS_FROM = 2, 50
 _UNIT_SPELLINGS = {"s": ("s", "sec", "seconds"), "ms": ("ms",), "us": ("us", "μs")}
 
 
@@ -80,20 +78,6 @@ def _ends_of_runs(number: Floats, rows: Mask) -> tuple[NDArray[np.intp], NDArray
     return index[np.diff(number[index], prepend=np.nan) != 0], index[np.diff(number[index], append=np.nan) != 0]
 
 
-def unit_of(x: Floats, y: Floats, name: str) -> Literal["px", "screen"]:
-    """In pixels, gaze does not stay near the screen's corner."""
-    x, y = (each[:: 1 + len(each) // 10_000] for each in (x, y))
-    reach = np.maximum(np.abs(x), np.abs(y))
-    reach = reach[np.isfinite(reach) & ((x != y) | (x > 0))]  # without the codes for a lost eye
-    usual = np.median(reach) if len(reach) else np.inf
-    if _FRACTIONS_BELOW <= usual < _PIXELS_FROM:
-        raise InputError(
-            f"{name}: half of the positions are within {usual:.3g} of 0, as degrees or centimetres would be: "
-            "convert them to pixels from the screen's top left corner"
-        )
-    return "screen" if usual < _FRACTIONS_BELOW else "px"
-
-
 def read_plain(source: TableLike, options: GazeOptions) -> Recording:
     aliases = time_columns("time", "t", "timestamp") | {"marker": ("message", "event"), "valid": ()}
     x_name, y_name = options.channels or ("x", "y")
@@ -106,7 +90,7 @@ def read_plain(source: TableLike, options: GazeOptions) -> Recording:
     if "valid" in table:
         x[table.flags("valid", words={"valid": 1, "invalid": 0, "": 0}) == 0] = np.nan
     markers = _changing_markers(table, "marker", seconds)
-    return Recording(table.label, seconds, x, y, "table", unit_of(x, y, table.label), markers=markers, notes=notes)
+    return Recording(table.label, seconds, x, y, "table", "unstated", markers=markers, notes=notes)
 
 
 def read_tobii(source: str | Path, options: GazeOptions) -> Recording:

@@ -9,7 +9,6 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from parafovea.errors import InputError
-from parafovea.gaze.formats.tables import unit_of
 from parafovea.gaze.options import GazeOptions
 from parafovea.gaze.recording import Recording
 from parafovea.io.formats.quiet import no_warnings
@@ -48,9 +47,7 @@ def read_xdf(path: Path, options: GazeOptions) -> Recording:
     finally:
         log.removeHandler(complaints)
     notes = [f"{path} is cut short or damaged: only the parts that could be read were used."] * (not is_whole)
-    return Recording(
-        str(path), gaze["time_stamps"][order], x, y, "XDF", unit_of(x, y, str(path)), markers=markers, notes=notes
-    )
+    return Recording(str(path), gaze["time_stamps"][order], x, y, "XDF", "unstated", markers=markers, notes=notes)
 
 
 def _require_possible_counts(path: Path) -> None:
