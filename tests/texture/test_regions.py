@@ -153,3 +153,11 @@ def test_a_refusal_after_cutting_leaves_the_earlier_regions(tmp_path):
     with pytest.raises(InputError, match="is the same as"):
         regions([tmp_path / "a.npy"] * 2, tmp_path / "out" / "rois.npz", size=32)
     assert {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+
+
+def test_a_thin_image_and_a_suffix_in_capitals_lose_nothing(tmp_path):
+    np.save(tmp_path / "thin.npy", np.random.default_rng(0).random((17, 3001)))
+    regions(tmp_path / "thin.npy", tmp_path / "out" / "ROIS.NPZ", size=8, mask="all", spacing_mm=0.1)
+    with np.load(tmp_path / "out" / "ROIS.NPZ") as stored:
+        assert set(stored) == {"rois", "patient", "source_image", "spacing_mm"}
+    assert len(list((tmp_path / "out").iterdir())) == 3

@@ -24,7 +24,8 @@ class Spool:
         """The parts are joined along their first axis, as the array `name`."""
         shapes, dtypes = zip(*self._parts, strict=True)
         common, whole = np.result_type(*set(dtypes)), (sum(shape[0] for shape in shapes), *shapes[0][1:])
-        np.savez(path, **others)
+        with path.open("wb") as file:  # given a name, NumPy might add a suffix to it
+            np.savez(file, **others)
         self._scratch.seek(0)
         with zipfile.ZipFile(path, "a") as archive, archive.open(f"{name}.npy", "w", force_zip64=True) as member:
             npy_format.write_array_header_1_0(member, {"descr": common.str, "fortran_order": False, "shape": whole})

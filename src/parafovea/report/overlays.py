@@ -34,8 +34,8 @@ def overlay(cut: Cut, name: str) -> Panel:
     picture = Image.fromarray(pixels).resize((cols, rows), Image.Resampling.NEAREST)
     pen, scale = ImageDraw.Draw(picture), np.divide((rows, cols), cut.shape[-2:])
     for origin in {origin[-2:] for origin in cut.origins}:
-        (top, left), (bottom, right) = np.array([origin, np.add(origin, cut.regions.shape[-2:])]) * scale
-        pen.rectangle((left, top, min(right, cols - 1), min(bottom, rows - 1)), outline=_REGION)
+        corners = np.array([origin, np.add(origin, cut.regions.shape[-2:])]) * scale
+        pen.rectangle(np.minimum(corners, (rows - 1, cols - 1))[:, ::-1].ravel().tolist(), outline=_REGION)
     return f"{name[-32:]}: {len(cut.origins)} regions", picture
 
 
