@@ -60,7 +60,7 @@ Every name here is `parafovea.NAME`, apart from those under the last two heading
   and `to_dict()` is what `--json` prints. An `Interval` is (low, high), at 95%.
 - **Units** end the names: `_px`, `_mm`, `_cm`, `_deg`, `_s`, and `_cpd` for cycles/degree. Axes are slice, row, column.
 - **Common arguments.** `out` is a folder for results.json, tables and report.html; without it nothing is written.
-  `workers` is the number of threads, by default one for each core. `device` is `"cpu"` or [`"gpu"`](gpu.md), and
+  `workers` is the number of cores to use, by default all of them. `device` is `"cpu"` or [`"gpu"`](gpu.md), and
   `scheduler` the address of a [Dask cluster](cluster.md). `axes` and `series` say [how to read images](files.md).
 - **Types.** A `Source` is a path. A `Shape` is two or three lengths, and a `Spacing` one number or one for each axis.
   `Floats` is a NumPy array. An `ExperimentLike` is as [`predict`](#predict) says, and a `TableLike` as [`roc`](#roc)

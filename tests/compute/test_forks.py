@@ -47,14 +47,21 @@ def test_a_process_with_other_threads_is_not_copied():
     assert output_of(code)
 
 
-def test_the_items_of_a_copy_that_is_killed_are_done_here():
-    code = """
+@pytest.mark.parametrize(("number", "outcome"), [("SIGKILL", list(range(9))), ("SIGINT", "interrupted")])
+def test_the_items_of_a_copy_that_is_killed_are_done_here_unless_it_was_asked_to_stop(number, outcome):
+    code = f"""
+    met = set()
     def job(item):
+        if not met:
+            met.add(together.wait(30))
         if os.getpid() != parent:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return meeting(item)
-    print(json.dumps(mapped(job) == [(item, parent) for item in range(9)]))"""
-    assert output_of(code)
+            os.kill(os.getpid(), signal.{number})
+        return item
+    try:
+        print(json.dumps(mapped(job)))
+    except KeyboardInterrupt:
+        print('"interrupted"')"""
+    assert output_of(code) == outcome
 
 
 def test_the_first_items_error_reaches_the_caller_from_any_copy():

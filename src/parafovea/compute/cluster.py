@@ -7,7 +7,7 @@ and write
         ...
         parallel_map(job, items, workers=workers, travels=True)    # at any depth below it, in the same thread
 
-Maps without `travels` stay on this machine's threads. `on_a_cluster()` tells whether travelling maps will leave it.
+Maps without `travels` stay on this machine. `on_a_cluster()` tells whether travelling maps will leave it.
 
 - The job, its items and its results are pickled: no closures. The job is sent once, and unpickled once in each worker
   process, where all threads share it. Pickle only specs (see `Scene.__reduce__`).

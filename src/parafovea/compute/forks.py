@@ -14,6 +14,7 @@ from queue import SimpleQueue
 from typing import Any
 
 Job = Callable[[int], Any]
+_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
 def can_fork() -> bool:
@@ -24,8 +25,11 @@ def can_fork() -> bool:
 @contextmanager
 def spread_over_forks(job: Job, count: int) -> Iterator[Job]:
     """The same job, for `count` threads to call: one call at a time runs here, and each other in a copy."""
-    idle = SimpleQueue[Job]()
-    idle.put(job)
+    idle, one_at_a_time = SimpleQueue[Job](), threading.Lock()
+
+    def here(index: int) -> Any:
+        with one_at_a_time:
+            return job(index)
 
     def run(index: int) -> Any:
         runner = idle.get()
@@ -34,15 +38,16 @@ def spread_over_forks(job: Job, count: int) -> Iterator[Job]:
         finally:
             idle.put(runner)
 
+    idle.put(here)
     with ExitStack() as forks:
         with suppress(OSError):  # a system that allows no more processes
             for _ in range(count - 1):
-                idle.put(forks.enter_context(_fork(job)))
+                idle.put(forks.enter_context(_fork(job, here)))
         yield run
 
 
 @contextmanager
-def _fork(job: Job) -> Iterator[Job]:
+def _fork(job: Job, here: Job) -> Iterator[Job]:
     ours, theirs = multiprocessing.Pipe()
     process = multiprocessing.get_context("fork").Process(target=_serve, args=(job, theirs, ours), daemon=True)
 
@@ -50,8 +55,10 @@ def _fork(job: Job) -> Iterator[Job]:
         with suppress(EOFError, OSError):
             ours.send(index)
             return ours.recv()
-        # The copy has ended. If the job is at fault, this raises its error with the whole traceback.
-        return job(index)
+        process.join()
+        if process.exitcode in [-number for number in _STOP_SIGNALS]:
+            raise KeyboardInterrupt
+        return here(index)  # if the job is at fault, this raises its error with the whole traceback
 
     with ours:
         with theirs, warnings.catch_warnings():
@@ -68,7 +75,7 @@ def _fork(job: Job) -> Iterator[Job]:
 def _serve(job: Job, ours: Connection, parents: Connection) -> None:
     parents.close()  # so that a parent's death ends the reading
     gc.freeze()  # a collection would copy every page, and free what belongs to the parent
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
     with suppress(Exception):
         while True:
