@@ -228,8 +228,8 @@ def test_on_very_smooth_lumps_the_signal_keeps_away_from_the_borders():
     assert found.result("spot").false_alarm_rate < 0.2
 
 
-def lumpy_search(model, shape, bound, **background):
-    spot = {"kind": "gaussian", "sigma_px": 0.6, "amplitude": 1, "seconds_per_slice": 0.1}
+def lumpy_search(model, shape, bound, sigma_px=0.6, **background):
+    spot = {"kind": "gaussian", "sigma_px": sigma_px, "amplitude": 1, "seconds_per_slice": 0.1}
     background |= {"model": model, "shape": shape}
     experiment = {"background": background, "signals": {"spot": spot}, "tasks": ["search"]}
     return search(experiment, trials=24, changes={"searcher.bounds": [bound], "searcher.pairs_per_background": 1})
@@ -250,10 +250,11 @@ def test_a_scanning_hotelling_keeps_away_from_the_ends_of_a_stack():
     assert sds[[sight.lattice.first[0], sight.lattice.last[0]]].max() < 1.4
 
 
-def test_a_template_that_sees_the_borders_from_everywhere_is_refused_unless_they_meet():
+@pytest.mark.parametrize(("shape", "sigma_px"), [((24, 48, 48), 0.6), ((32, 32), 4)])
+def test_a_template_that_sees_the_borders_from_everywhere_is_refused_unless_they_meet(shape, sigma_px):
     with pytest.raises(InputError, match="spot: these images do not wrap around"):
-        lumpy_search("rolland", (24, 48, 48), "hotelling")
-    assert len(lumpy_search("rolland", (24, 48, 48), "hotelling", periodic=True).results) == 2
+        lumpy_search("rolland", shape, "hotelling", sigma_px)
+    assert len(lumpy_search("rolland", shape, "hotelling", sigma_px, periodic=True).results) == 2
 
 
 def test_the_output_of_gaze_is_replayed(tmp_path):
@@ -308,9 +309,9 @@ def test_wrong_settings_are_refused(options, words):
 
 
 def test_the_papers_contrasts_give_way_to_the_users():
-    assert paper_experiment(["background.shape"]).tasks.search.contrast == 0.5437
-    assert paper_experiment(["sweep.signals.mass.amplitude"]).tasks.search.contrast is None
-    assert paper_experiment(["background.images"]).tasks.detection.contrast is None
+    assert paper_experiment(dict.fromkeys(["background.shape"], 1)).tasks.search.contrast == 0.5437
+    assert paper_experiment(dict.fromkeys(["sweep.signals.mass.amplitude"], 1)).tasks.search.contrast is None
+    assert paper_experiment(dict.fromkeys(["background.images"], 1)).tasks.detection.contrast is None
 
 
 def test_intervals_cover_when_cases_share_backgrounds():
@@ -348,3 +349,9 @@ def test_a_ranking_is_claimed_only_with_intervals_apart():
     assert [claim.holds for claim in searcher_claims(search(IMAGE | {"signals": signals}, trials=60))] == [True, False]
     alike = dict.fromkeys(signals, spot)
     assert [claim.holds for claim in searcher_claims(search(IMAGE | {"signals": alike}, trials=10))] == [None, None]
+
+
+@pytest.mark.parametrize("nest", [lambda s: {"signals.mass": s}, lambda s: {"signals": {"mass": s}}])
+def test_a_strength_inside_a_table_replaces_the_papers_contrasts(nest):
+    changes = nest({"kind": "gaussian", "sigma_px": 4, "amplitude": 7}) | {"background.shape": (48, 48)}
+    assert {row.amplitude for row in search(trials=4, changes=changes).results if row.signal == "mass"} == {7}

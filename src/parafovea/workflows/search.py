@@ -44,7 +44,7 @@ def search(
         "searcher.replay": replay,
         "searcher.bounds": bounds,
     }
-    loaded = resolve(paper_experiment(changes or {}) if experiment is None else experiment, changes, **options)
+    loaded = resolve(paper_experiment(changes) if experiment is None else experiment, changes, **options)
     return run_and_save(
         run_search, loaded, _report, folder, journal_name=JOURNAL, device=device, workers=workers, scheduler=scheduler
     )

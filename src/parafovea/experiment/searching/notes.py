@@ -7,6 +7,7 @@ from parafovea.experiment.scene import DEFAULT_VIEWING_TIME_S
 from parafovea.experiment.searching.conditions import DPRIME_SOUGHT_WITHOUT_A_SIGNAL, Condition
 from parafovea.experiment.searching.sight import foveated_observer
 from parafovea.experiment.searching.simulation import Simulation
+from parafovea.geometry import describe_shape
 from parafovea.observers.searching.settings import FITTED_INTERNAL_NOISE
 
 SIMULATED = "The reader is a model. Its answers, and its eye movements unless they are replayed, are simulated."
@@ -81,11 +82,10 @@ def _places(condition: Condition) -> Iterator[str]:
             "them, which flatters it: searcher.spacing_px = 1 scores every voxel."
         )
     if lattice.first != condition.sight.signal.origins_within(lattice.grid.volume_shape)[0]:
-        slices, rows, cols = lattice.first
+        margins = lattice.first[-lattice.grid.ndim :]
         yield (
             f"The {condition.observer} observer responds to the images' borders, so it is shown {condition.signal} "
-            f"and seeks it at least {f'{slices} slices, ' * condition.scene.is_stack}{rows} rows and {cols} columns "
-            "from them."
+            f"and seeks it only within margins of {describe_shape(margins)} pixels."
         )
     if condition.scene.is_stack and lattice.first[0] == lattice.last[0]:
         yield f"{condition.signal} fills the stack's depth, so its slice is known, and only its place in it is sought."

@@ -1,6 +1,6 @@
 """Running a search experiment: every signal and task at every point of its sweep."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +22,17 @@ DEFAULT_TRIALS = 100
 MOST_TRIALS = 100_000
 
 
-def paper_experiment(changes: Collection[str] = ()) -> Experiment:
-    """Lago 2017, at the paper's two contrasts unless the keys in `changes` give other strengths or a user's images."""
-    keys = [key.removeprefix("sweep.") for key in changes]
+def _whole_keys(changes: Mapping[str, object]) -> Iterator[str]:
+    """With those inside tables, and inside a sweep's list of tables."""
+    for key, value in changes.items():
+        yield key
+        for table in value if isinstance(value, list) else [value]:
+            yield from (f"{key}.{inner}" for inner in _whole_keys(table if isinstance(table, Mapping) else {}))
+
+
+def paper_experiment(changes: Mapping[str, object] | None = None) -> Experiment:
+    """Lago 2017, at the paper's two contrasts unless `changes` give other strengths or a user's images."""
+    keys = [key.removeprefix("sweep.") for key in _whole_keys(changes or {})]
     strength = any(key.startswith("signals.") and key.endswith((".amplitude", ".contrast")) for key in keys)
     if strength or any(key in OWN_BACKGROUNDS for key in keys):
         return Experiment()

@@ -13,6 +13,8 @@ RAISED_SD, STRONG_SD = 1.25, 2.0
 """A response near a border, over that in the middle."""
 WIDEST_MARGIN, WIDEST_STRONG_MARGIN = 0.125, 0.25
 """Chance can raise a response too, so only a strong one is followed far."""
+CHANCE_POWER = 4.0
+"""How far one image's mean square response may lie above that of its kind."""
 
 
 def clear_of_borders(retina: Retina, backgrounds: Iterable[Array], *, along_slices: bool) -> Lattice | None:
@@ -36,14 +38,14 @@ def clear_of_borders(retina: Retina, backgrounds: Iterable[Array], *, along_slic
         _margin(np.r_[by_point.mean(axis=2), by_point[:1, :, across].mean(axis=2)], lattice.spacing[1]),
         _margin(np.r_[by_point.mean(axis=1), by_point[:1, down].mean(axis=1)], lattice.spacing[2]),
     )
-    if not any(margins):
-        return lattice
     clear = lattice.within(margins)
     places = [slices, *(np.arange(n) * step for n, step in zip(lattice.shape, lattice.spacing[1:], strict=True))]
     sides = zip(places, lattice.spacing, clear.first, clear.last, strict=True)
     box = np.ix_(*((at > low - step) & (at < high + step) for at, step, low, high in sides))
-    # The spectrum expects a power of 1. Varied images can exceed that too, but then not more so at the borders.
-    return None if RAISED_SD**2 * count < first[box].mean() < first.mean() / RAISED_SD**2 else clear
+    # The spectrum expects a power of 1. A few varied images can exceed that by chance, but not more so at the borders.
+    inside, whole = first[box].mean() / count, first.mean() / count
+    chance = 0 if whole > RAISED_SD**2 * inside else CHANCE_POWER / math.sqrt(count)
+    return clear if inside <= RAISED_SD**2 + chance else None
 
 
 def _middle(length: int) -> slice:
