@@ -131,9 +131,9 @@ class _Problem:
             efficiency = min(best_efficiency(model, self.human, self.weight), 1)
             return squared_error(model, self.human, self.weight, efficiency)
 
-        # The curves ring, so there are many local minima: refine the best few of a grid.
         from scipy import optimize
 
+        # The curves ring, so there are many local minima: refine the best few of a grid.
         bounds = np.log(list(LAW_BOUNDS.values()))
         starts = sorted(itertools.product(*(np.linspace(low, high, 40) for low, high in bounds)), key=misfit)[:8]
         fits = [

@@ -48,9 +48,9 @@ def _searches(scene: Scene, rows: list[Measured], trials: int) -> tuple[Floats, 
     ]
     bench = scene.bench
     found = run_search(experiment.replace(trials=trials), device=bench.device, workers=bench.workers, variants=variants)
-    # A perfect score stands for one that lost half a comparison.
     from scipy import interpolate, optimize
 
+    # A perfect score stands for one that lost half a comparison.
     least = 2 / trials**2
     aucs = np.clip([(row.auc, *row.auc_ci) for row in found.results], least, 1 - least)
     dprimes, lows, highs = dprime_from_auc(aucs).T.reshape(3, len(rows), -1)

@@ -24,6 +24,7 @@ TILE = (32, 64, 512)
 MOST_COST_PER_VOXEL = 1e4
 """Evaluations of a blob: about a minute for 64 × 256 × 256 voxels, which is also what a smaller volume may take."""
 JOB_COST = 1e7
+"""Evaluations of a blob in one item of work."""
 MOST_CLUSTERS_DRAWN = 1e9
 _BYTES_PER_CLUSTER = 128
 
